@@ -23,7 +23,7 @@ import yaml
 from benchmarks.figures import Figure
 from tests.builders import RACK, job, node, policy, queue, settings
 from tests.logs import HOUR, START, Run
-from webhook.audit.records import Occasion, decision_context, logged_decision
+from webhook.audit.records import RequestInfo, decision_context, logged_decision
 from webhook.audit.rotation import Rotation
 from webhook.engine.decide import decide
 from webhook.workloads.kinds import JOB
@@ -71,7 +71,7 @@ def simulated_week() -> Run:
                 details = rng.choices([{"required": RACK}, {"required": "rack"}, {"queue": "main"}], (97, 1, 2))[0]
                 manifest = job(f"train-{next(numbers)}", pods, gpus, namespace=team, limits={"cpu": "8"}, **details)
                 log.submit(manifest, f"{team}-user-{rng.randint(1, 3)}")
-        for name in sorted(log.state.claims.keys() - log.waiting.keys() - timed):
+        for name in sorted(log.state.assumed.keys() - log.waiting.keys() - timed):
             timed.add(name)
             heapq.heappush(ends, (log.now + rng.expovariate(1 / (2.6 * HOUR)), name))
     return log
@@ -106,16 +106,16 @@ def _run(*arguments: object) -> tuple[float, float, int]:
 
 def _cost_of_a_record(week: Run) -> Figure:
     state, workload = week.state, JOB.read(job(namespace="vision", required=RACK), "vision")
-    deciding, recording = [], []
+    as_leader, recording = [], []
     for _ in range(2000):
         started = time.perf_counter()
         decision = decide(workload, state.policy, state)
         decided = time.perf_counter()
-        occasion = Occasion("user", "CREATE", context=decision_context(workload, decision, state))
-        orjson.dumps(logged_decision(workload, decision, state.policy, occasion))
+        request_info = RequestInfo("user", "CREATE", context=decision_context(workload, decision, state))
+        orjson.dumps(logged_decision(workload, decision, state.policy, request_info))
         recording.append((time.perf_counter() - decided) * 10**6)
-        deciding.append((decided - started) * 10**6)
-    detail = f"the decision itself takes {statistics.median(deciding):.0f} µs; 2,000 calls"
+        as_leader.append((decided - started) * 10**6)
+    detail = f"the decision itself takes {statistics.median(as_leader):.0f} µs; 2,000 calls"
     return Figure("Making one audit record: p50", statistics.median(recording), " µs", detail=detail)
 
 

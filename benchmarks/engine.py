@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from benchmarks import fleet
 from benchmarks.figures import Figure
 from tests.builders import BLOCK, job, pod, state_of
-from webhook.admission.rulings import read_workload
 from webhook.engine.decide import decide
 from webhook.model.raw import Json
+from webhook.mutation.admit import read_workload
 from webhook.state.cluster import ClusterState
 from webhook.workloads.kinds import adapter_for
 

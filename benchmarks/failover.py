@@ -17,7 +17,7 @@ from webhook.sandbox.processes import wait_until
 
 
 def _seconds_without_decisions(lab: Lab, number: signal.Signals) -> float:
-    holder = lab.holder()
+    holder = lab.leader()
     # A Service stops sending to a pod that is gone.
     lab.service.ports.remove(holder.port)
     holder.signal_group(number)

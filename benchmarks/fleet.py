@@ -4,7 +4,7 @@ from tests.builders import GPU, node, pod, policy, queue
 from webhook.model import keys
 from webhook.model.decision import Assignment
 from webhook.model.raw import Json
-from webhook.model.stamp import Stamp, Standing
+from webhook.model.stamp import Stamp, State
 
 POLICY = policy(queues=queue(quota={GPU: 10**6, "cpu": 10**7}))
 PODS_PER_NODE = 10
@@ -33,6 +33,6 @@ def resident(number: int) -> Json:
     if has_gpu:
         requests = {GPU: 1, "cpu": 2000, "memory": 8 * 2**30}
         plan = Assignment("main", 1, requests, ("gpu",), {name: 1}, (keys.HOSTNAME,))
-        stamp = Stamp(f"{number:020x}", Standing.ADMITTED, "team", (plan,))
+        stamp = Stamp(f"{number:020x}", State.ADMITTED, "team", (plan,))
         found["metadata"]["annotations"] = {keys.STAMP: stamp.encode()}
     return found

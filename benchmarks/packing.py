@@ -10,8 +10,8 @@ import click
 
 from benchmarks.figures import Figure
 from tests.builders import GPU, node, pod, policy, state_of
-from webhook.admission.rulings import read_workload
 from webhook.engine.decide import decide
+from webhook.mutation.admit import read_workload
 from webhook.workloads.kinds import POD
 
 _SEEDS = range(5)
@@ -39,10 +39,10 @@ def allocated_percent(machines: list[Size], tasks: list[Size], seed: int) -> flo
     gpus, draw = sum(each[2] for each in machines), random.Random(seed)
     nodes = [node(f"n{n:04}", each[2], resources=_amounts(each)) for n, each in enumerate(machines)]
     state = state_of(policy(10**6, defaults={"noRoom": "Reject", "impossible": "Reject"}), nodes)
-    demand = 0
-    while demand < gpus:
+    resolved = 0
+    while resolved < gpus:
         size = draw.choice(tasks)
-        demand += size[2]
+        resolved += size[2]
         workload = read_workload(POD, pod("p", size[2], limits=_amounts(size)), "default", state)
         for assignment in decide(workload, state.policy, state).assignments:
             state.nodes.use(next(iter(assignment.nodes)), assignment.requests, 1)

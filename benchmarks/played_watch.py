@@ -122,7 +122,7 @@ def _take_pods_from(kubeconfig: Path) -> None:
 
     def announced(informer: Informer) -> bool:
         installed = list_all(informer)
-        if informer.feed.kind == "Pod":
+        if informer.watched.kind == "Pod":
             played.request("POST", "/listed")
         return installed
 

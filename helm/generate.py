@@ -11,7 +11,7 @@ from webhook.admission.registration import DEFAULT_NAME, KINDS, configurations
 from webhook.model.raw import Json
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import Settings
-from webhook.state.feeds import FEEDS
+from webhook.state.watched import WATCHED
 from webhook.workloads.kinds import ADAPTERS
 
 TARGET = Path(__file__).parent / "gpuwarden/files/generated.yaml"
@@ -44,10 +44,10 @@ def _cluster_rules() -> list[Json]:
     admitted = [(each.group, each.plural) for each in ADAPTERS]
     registration = [("admissionregistration.k8s.io", f"{kind.lower()}s") for kind in KINDS.values()]
     return [
-        *_rules([(each.group, each.plural) for each in FEEDS.values() if not each.only], ["list", "watch"]),
+        *_rules([(each.group, each.plural) for each in WATCHED.values() if not each.only], ["list", "watch"]),
         *(
             rule
-            for each in FEEDS.values()
+            for each in WATCHED.values()
             if each.only
             for rule in _rules([(each.group, each.plural)], ["list", "watch"], each.only[1])
         ),

@@ -6,7 +6,7 @@ from webhook.admission.preview import Preview
 from webhook.files.documents import Document
 from webhook.policy.loading import compile_policy
 from webhook.state.cluster import ClusterState
-from webhook.state.snapshot import fill
+from webhook.state.loading import fill
 
 GPU = "nvidia.com/gpu"
 HOST = "kubernetes.io/hostname"

@@ -4,20 +4,20 @@ import itertools
 from types import SimpleNamespace
 
 from tests.builders import compiled, state_of
-from webhook.admission.creates import rule_create
-from webhook.admission.desk import Desk
-from webhook.admission.patches import merged, set_at
-from webhook.admission.rulings import Subject, read_workload
-from webhook.controller.announcing import Announcer
-from webhook.controller.release import Releaser
+from webhook.admission.assumptions import Assumptions
+from webhook.admission.creates import admit_create
+from webhook.controller.pending_events import PendingEvents
 from webhook.controller.repair import Repairer
+from webhook.controller.scheduler import Scheduler
 from webhook.controller.ungating import Ungater
 from webhook.controller.writer import Writer
 from webhook.model.raw import Raw
 from webhook.model.stamp import stamp_of
-from webhook.state.authority import Offline
-from webhook.state.feeds import feed_for
+from webhook.mutation.admit import Candidate, read_workload
+from webhook.mutation.patches import merged, set_at
+from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
+from webhook.state.watched import watched_kind
 from webhook.workloads.kinds import adapter_for
 
 JOB_CONTROLLER = "system:serviceaccount:kube-system:job-controller"
@@ -27,15 +27,15 @@ INDEX = "batch.kubernetes.io/job-completion-index"
 class _NotedWriter(Writer):
     """Takes its holds as usual, and notes each write in place of sending it."""
 
-    def __init__(self, desk):
-        super().__init__(None, desk)
+    def __init__(self, assumptions):
+        super().__init__(None, assumptions)
         self.written, self.deleted = [], []
         self._pool = SimpleNamespace(submit=lambda run, identity, write, _: self.endings.append((identity, write)))
         self.endings = []
 
-    def apply(self, ruling, source, state, then=None):
-        super().apply(ruling, source, state, then)
-        self.written.append((ruling.obj, then))
+    def apply(self, mutation, source, state, then=None):
+        super().apply(mutation, source, state, then)
+        self.written.append((mutation.obj, then))
 
     def delete(self, identity, uid, **options):
         super().delete(identity, uid, **options)
@@ -48,21 +48,24 @@ class Holder:
         self.now, self.events, self.objects = 1000.0, [], {}
         self._numbers = itertools.count(1)
         shared = SharedState(self.state)
-        authority = Offline(shared)
-        authority.fetch = lambda identity: self.objects.get(identity.name)
-        desk = Desk(shared, authority, lambda record: None, lambda: self.now)
-        self.writer = _NotedWriter(desk)
-        self.releaser, self.ungater = Releaser(desk, self.writer, self), Ungater(desk, self.writer, self)
-        self.repairer = Repairer(desk, self.writer, self.ungater, self)
-        self.announcer = Announcer(desk, self.writer, self)
+        leadership = Offline(shared)
+        leadership.fetch = lambda identity: self.objects.get(identity.name)
+        assumptions = Assumptions(shared, leadership, lambda record: None, lambda: self.now)
+        self.writer = _NotedWriter(assumptions)
+        self.scheduler, self.ungater = (
+            Scheduler(assumptions, self.writer, self),
+            Ungater(assumptions, self.writer, self),
+        )
+        self.repairer = Repairer(assumptions, self.writer, self.ungater, self)
+        self.pending_events = PendingEvents(assumptions, self.writer, self)
 
     def emit(self, identity, uid, reason, message, *, warning=False):
         self.events.append(SimpleNamespace(name=identity.name, reason=reason, message=message, warning=warning))
 
     def put(self, obj, *, gone=False):
-        feed, raw = feed_for(obj), Raw(obj)
+        watched, raw = watched_kind(obj), Raw(obj)
         self.objects[obj["metadata"]["name"]] = obj
-        self.state.put(feed.resource, feed.key(raw), None if gone else feed.read(raw))
+        self.state.put(watched.resource, watched.key(raw), None if gone else watched.read(raw))
 
     def edit(self, name, **overlay):
         self.put(merged(self.objects[name], overlay))
@@ -81,10 +84,10 @@ class Holder:
         """Stores it as admission would, and returns the verdict."""
         number, adapter = next(self._numbers), adapter_for(manifest)
         workload = read_workload(adapter, manifest, manifest["metadata"]["namespace"], self.state)
-        ruling = rule_create(Subject(adapter, manifest, workload), self.state, f"claim-{number}", user, number)
-        if ruling.decision.verdict != "deny":
-            self.put(set_at(ruling.obj, ("metadata", "uid"), f"uid-{number}"))
-        return ruling.decision.verdict
+        mutation = admit_create(Candidate(adapter, manifest, workload), self.state, f"claim-{number}", user, number)
+        if mutation.decision.verdict != "deny":
+            self.put(set_at(mutation.obj, ("metadata", "uid"), f"uid-{number}"))
+        return mutation.decision.verdict
 
     def make_pod(self, job_name, rank, name=None, *, bind=True):
         """As the Job controller and the scheduler would. Returns its planned node, or None if it is gated."""
@@ -109,7 +112,7 @@ class Holder:
     def release(self):
         """One pass; the names of those that it wrote to, in order."""
         self.ungater.run_pass()
-        self.releaser.run_pass()
+        self.scheduler.run_pass()
         return self._store()
 
     def wait(self, seconds):
@@ -117,7 +120,7 @@ class Holder:
         names = []
         for _ in range(seconds):
             self.repairer.tick()
-            self.announcer.tick()
+            self.pending_events.tick()
             names += self._store()
             self.now += 1
         return names

@@ -71,7 +71,7 @@ class Installation:
     def ca_bundles(self):
         return [base64.b64decode(each["clientConfig"].get("caBundle", "")) for each in self.webhooks()]
 
-    def holder(self):
+    def leader(self):
         def find():
             lease = self.lab.api.find(self.lease)
             address = lease and json.loads(lease["metadata"]["annotations"]["gpuwarden.io/journal"])["address"]

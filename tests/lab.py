@@ -84,7 +84,7 @@ class Lab:
             replica.wait_ready()
         return replica
 
-    def holder(self):
+    def leader(self):
         def find():
             lease = self.api.find(LEASE)
             if lease and lease["spec"].get("holderIdentity"):
@@ -138,7 +138,7 @@ class Lab:
     def fits(self, manifest):
         """Whether a dry run is admitted and would not wait."""
         result = self.post(manifest, dry_run=True)
-        return isinstance(result, dict) and stamp(result).standing == "admitted"
+        return isinstance(result, dict) and stamp(result).state == "admitted"
 
     def wait_fits(self, manifest, fits=True, seconds=60):
         wait_until(lambda: self.fits(manifest) == fits, f"a dry run to {'fit' if fits else 'stop fitting'}", seconds)

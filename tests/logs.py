@@ -4,11 +4,11 @@ import json
 from datetime import UTC, datetime
 
 from tests.builders import state_of
-from webhook.admission.rulings import Subject, read_workload, rule_root
-from webhook.audit.records import Occasion, decision_context, logged_decision, logged_release
+from webhook.audit.records import RequestInfo, decision_context, logged_decision, logged_release
 from webhook.engine.decide import History
 from webhook.model.decision import Verdict
-from webhook.state.claims import Claim
+from webhook.mutation.admit import Candidate, admit_workload, read_workload
+from webhook.state.assumed import AssumedWorkload
 from webhook.workloads.kinds import adapter_for
 
 START = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
@@ -24,35 +24,35 @@ class Run:
         self.waiting = {}
 
     def submit(self, manifest, user="ada", *, dry_run=False):
-        return self._decide(manifest, Occasion(user, "CREATE", dry_run), History())
+        return self._decide(manifest, RequestInfo(user, "CREATE", dry_run), History())
 
     def end(self, name):
-        self.state.drop_claim(name)
+        self.state.forget(name)
         self.waiting.pop(name, None)
 
     def start_waiters(self):
         for manifest in list(self.waiting.values()):
-            self._decide(manifest, Occasion("gpuwarden", "UPDATE"), History(in_line=True))
+            self._decide(manifest, RequestInfo("gpuwarden", "UPDATE"), History(in_line=True))
 
     def save(self, path):
         path.write_text("".join(json.dumps(each) + "\n" for each in self.records))
         return path
 
-    def _decide(self, manifest, occasion, history):
+    def _decide(self, manifest, request_info, history):
         name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace", "default")
         manifest = {**manifest, "metadata": {**manifest["metadata"], "uid": f"uid-{name}"}}
         state, adapter = self.state, adapter_for(manifest)
         workload = read_workload(adapter, manifest, namespace, state)
-        ruling = rule_root(Subject(adapter, manifest, workload), state, name, len(self.records), history)
-        verdict = ruling.decision.verdict
+        mutation = admit_workload(Candidate(adapter, manifest, workload), state, name, len(self.records), history)
+        verdict = mutation.decision.verdict
         if history.in_line and verdict != Verdict.ADMIT:
             return verdict
-        occasion.context.update(decision_context(workload, ruling.decision, state))
-        record = logged_decision(workload, ruling.decision, state.policy, occasion)
+        request_info.context.update(decision_context(workload, mutation.decision, state))
+        record = logged_decision(workload, mutation.decision, state.policy, request_info)
         self._log({**record, "enforced": record["mode"] == "Enforce", "uid": workload.uid * (verdict != Verdict.DENY)})
-        if ruling.stamp and not occasion.dry_run:
+        if mutation.stamp and not request_info.dry_run:
             self.end(name)
-            state.put_claim(Claim(workload.identity, workload.uid, ruling.stamp, 0, committed=True))
+            state.assume(AssumedWorkload(workload.identity, workload.uid, mutation.stamp, 0, committed=True))
             if verdict == Verdict.WAIT:
                 self.waiting[name] = manifest
         return verdict

@@ -6,7 +6,7 @@ from tests.kinds import NUMA, ROLES_KEYS
 from webhook.kube.api import MERGE_PATCH
 from webhook.sandbox.custom_resources import define, undefine
 from webhook.sandbox.processes import wait_until
-from webhook.state.feeds import feed_for
+from webhook.state.watched import watched_kind
 
 VOLCANO_CONTROLLER = "system:serviceaccount:volcano-system:volcano-controllers"
 TRAINING_OPERATOR = "system:serviceaccount:kubeflow:training-operator"
@@ -16,14 +16,14 @@ MPI_OPERATOR = "system:serviceaccount:mpi-operator:mpi-operator"
 def install(lab, *examples):
     """Defines the kinds of these objects until the test ends."""
     for example in examples:
-        feed = feed_for(example)
-        lab.cleanup.callback(undefine, lab.api, feed)
-        define(lab.api, feed)
+        watched = watched_kind(example)
+        lab.cleanup.callback(undefine, lab.api, watched)
+        define(lab.api, watched)
 
 
 def path_of(obj):
-    feed = feed_for(obj)
-    return feed.path("default" if feed.namespaced else "", obj["metadata"]["name"])
+    watched = watched_kind(obj)
+    return watched.path("default" if watched.namespaced else "", obj["metadata"]["name"])
 
 
 def stored(lab, manifest):

@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 import jsonpatch
 
 from webhook.admission.admitter import Admitter
-from webhook.admission.desk import Desk
+from webhook.admission.assumptions import Assumptions
 from webhook.admission.review import parse_review, render_review
 from webhook.kube.api import ApiError
-from webhook.kube.caches import Caches
-from webhook.kube.leadership import LEASE_SECONDS, Leadership
+from webhook.kube.informers import Informers
+from webhook.kube.leader_election import LEASE_SECONDS, LeaderElector
 from webhook.kube.lease import Lease
 from webhook.kube.pages import read_page
-from webhook.state.authority import NotDeciding
 from webhook.state.cluster import ClusterState
+from webhook.state.leadership import NotLeader
 from webhook.state.shared import SharedState
 
 JOB_CONTROLLER = "system:serviceaccount:kube-system:job-controller"
@@ -108,14 +108,14 @@ class Replica:
     def __init__(self, store, policy, clock):
         self.shared = SharedState(ClusterState(policy))
         self.state = self.shared.state
-        self.caches = Caches(store, self.shared)
+        self.informers = Informers(store, self.shared)
         # An address that cannot be dialled, so that only the Lease's age shows a holder to be gone.
-        self.leadership = Leadership(store, Lease(store, "n", "l", LEASE_SECONDS), self.shared, self.caches, "")
-        self.leadership._wake = _Prompt(lambda: self.leadership.holding and self.step())
-        self.leadership._holder_is_gone = lambda _: False
-        self.desk = Desk(self.shared, self.leadership, lambda record: None, clock.monotonic)
-        self.admitter = Admitter(self.desk)
-        self.caches.list_once()
+        self.leadership = LeaderElector(store, Lease(store, "n", "l", LEASE_SECONDS), self.shared, self.informers, "")
+        self.leadership._wake = _Prompt(lambda: self.leadership.is_leader and self.step())
+        self.leadership._leader_is_gone = lambda _: False
+        self.assumptions = Assumptions(self.shared, self.leadership, lambda record: None, clock.monotonic)
+        self.admitter = Admitter(self.assumptions)
+        self.informers.list_once()
 
     def step(self):
         try:
@@ -170,8 +170,8 @@ class ApiServer:
         body = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
         for replica in replicas:
             try:
-                answer = replica.admitter.answer(phase, parse_review(body.encode()))
-            except NotDeciding:
+                answer = replica.admitter.respond(phase, parse_review(body.encode()))
+            except NotLeader:
                 continue
             assert answer.code != 500, answer.message
             if patch := json.loads(render_review("", answer))["response"].get("patch"):

@@ -11,7 +11,7 @@ WAIT = {"overQuota": "Wait"}
 
 def is_waiting(lab, name):
     job = lab.job(name)
-    return stamp(job).standing == "waiting" and job["spec"]["suspend"]
+    return stamp(job).state == "waiting" and job["spec"]["suspend"]
 
 
 def told(lab, name, reason):

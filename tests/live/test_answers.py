@@ -159,7 +159,7 @@ def test_replaying_a_burst_through_two_replicas_from_their_joined_output(lab, tm
         lab.post_all([pod(f"{prefix}-{n}", 1 + n % 3, queue="ab"[n % 2]) for n in range(24)], 8)
         lab.finish("before-1")
         if prefix == "before":
-            holder = lab.holder()
+            holder = lab.leader()
             holder.terminate()
     for replica in lab.replicas:
         replica.terminate()

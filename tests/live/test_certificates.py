@@ -45,7 +45,7 @@ def served(site):
 
 def send_all_through_the_standby(site):
     """It closes the API server's connection after each call, so every call needs a new handshake and a forward."""
-    site.host.eligible = lambda pod: pod is not site.holder()
+    site.host.eligible = lambda pod: pod is not site.leader()
 
 
 def test_renewing_the_certificate_and_then_the_ca_fails_no_create(lab):
@@ -120,7 +120,7 @@ def test_swapping_a_mounted_pair_keeps_the_last_good_one_meanwhile(lab):
         # The same process went on deciding, so no claim was forgotten.
         assert lab.api.get(site.lease)["spec"]["holderIdentity"] == holder
         assert lab.gpus_in_use() == 8
-        assert '"verdict":"admit"' in (site.holder().volumes["audit"] / f"{site.holder().name}.jsonl").read_text()
+        assert '"verdict":"admit"' in (site.leader().volumes["audit"] / f"{site.leader().name}.jsonl").read_text()
 
 
 class Keepers:

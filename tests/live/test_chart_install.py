@@ -109,7 +109,7 @@ def test_the_manual_from_install_to_uninstall(lab):
         return follow(shell_blocks(OPERATIONS, heading)[block], lab.plane, IMAGE="registry.example.com/gpuwarden")
 
     def scrape():
-        return samples(site.holder().get("/metrics").data.decode())
+        return samples(site.leader().get("/metrics").data.decode())
 
     with Installation(lab, "gpuwarden") as site:
         do("Install", 1)
@@ -156,7 +156,7 @@ def test_the_manual_from_install_to_uninstall(lab):
         wait_until(lambda: isinstance(lab.post(pod("lone", 4, **waiting)), dict), "the queue to let work wait")
         lab.create(job("in-line", 1, 4, **waiting))
         lab.create(job("paused", 1, 4, spec={"suspend": True}, **waiting))
-        assert stamp(lab.job("in-line")).standing == "waiting"
+        assert stamp(lab.job("in-line")).state == "waiting"
         assert is_gated(lab.get("pod", "lone"))
 
         do("Switch it off")

@@ -45,12 +45,12 @@ def review(replica, certificate=None):
 
 def test_the_api_server_gets_through_and_so_does_a_forwarding_replica(lab):
     lab.create(pod())
-    standby = next(each for each in lab.replicas if each is not lab.holder())
+    standby = next(each for each in lab.replicas if each is not lab.leader())
     assert review(standby, lab.folder / "api-server").json()["response"]["patch"]
 
 
 def test_anyone_else_gets_only_the_probes_and_metrics(lab):
-    replica = lab.holder()
+    replica = lab.leader()
     assert review(replica).status == 403
     with pytest.raises(urllib3.exceptions.HTTPError):
         review(replica, lab.folder / "stranger")

@@ -97,6 +97,6 @@ def test_a_rolling_restart_under_load_fails_no_create(lab):
             done.set()
     results = [each for future in clients for each in future.result()]
     assert set(outcomes(results)) <= {"stored", "OverQuota"}, {str(each) for each in results if type(each) is not dict}
-    assert lab.holder() in lab.replicas[2:]
+    assert lab.leader() in lab.replicas[2:]
     lab.post_all([pod("fill-")] * 33, clients=4)
     assert lab.gpus_in_use() == 32

@@ -37,10 +37,10 @@ def compete_until_stored(lab, slow):
 def test_a_killed_holder_leaves_its_claims_to_the_next(lab):
     lab.start(policy(8), NODES, replicas=2)
     with ThreadPoolExecutor(1) as pool:
-        slow, first = start_slow_create(lab, pool), lab.holder()
+        slow, first = start_slow_create(lab, pool), lab.leader()
         first.kill()
         wait_until(lambda: isinstance(lab.post(pod("after", 2)), dict), "decisions to resume")
-        assert lab.holder() is not first
+        assert lab.leader() is not first
         assert not slow.done()
         compete_until_stored(lab, slow)
 
@@ -48,11 +48,11 @@ def test_a_killed_holder_leaves_its_claims_to_the_next(lab):
 def test_a_paused_holder_is_fenced_off_when_it_wakes(lab):
     lab.start(policy(8), NODES, replicas=2)
     with ThreadPoolExecutor(9) as pool:
-        slow, first = start_slow_create(lab, pool), lab.holder()
+        slow, first = start_slow_create(lab, pool), lab.leader()
         first.signal_group(signal.SIGSTOP)
         # Some of these wait in its sockets, for it to answer from what it knew before.
         stale = [pool.submit(lab.post, pod("stale-", 2)) for _ in range(8)]
-        wait_until(lambda: lab.holder() is not first, "the other replica to take over")
+        wait_until(lambda: lab.leader() is not first, "the other replica to take over")
         first.signal_group(signal.SIGCONT)
         compete_until_stored(lab, slow)
     assert sum(isinstance(each.result(), dict) for each in stale) <= 2
@@ -76,14 +76,14 @@ def test_the_holder_puts_a_deleted_lease_back(lab):
     lab.api.request("DELETE", LEASE)
     results = lab.post_all([pod("after-")] * 12, clients=12)
     assert sum(isinstance(each, dict) for each in results) == 4
-    assert lab.holder()
+    assert lab.leader()
 
 
 def test_a_charge_that_ends_while_nobody_holds_the_lease_is_still_logged(lab):
     lab.start(policy(8), NODES, replicas=2)
     lab.create(pod("ends"))
     lab.landed("ends", 1)
-    lab.holder().signal_group(signal.SIGSTOP)
+    lab.leader().signal_group(signal.SIGSTOP)
     lab.finish("ends")
     records = wait_until(lambda: lab.records("ends", "release"), "the successor to log it")
     assert [each["released"] for each in records] == [{GPU: "1"}]

@@ -8,25 +8,25 @@ from tests.lab import is_gated, stamp
 from tests.operators import change, install, make_pods, stored, wait_resumed
 from webhook.sandbox.custom_resources import define, undefine
 from webhook.sandbox.processes import wait_until
-from webhook.state.feeds import feed_for
+from webhook.state.watched import watched_kind
 
 SUCCEEDED = {"conditions": [{"type": "Succeeded", "status": "True"}]}
 
 
 @pytest.fixture(scope="module", autouse=True)
 def kinds(plane):
-    feeds = [feed_for(each) for each in (vcjob(), kubeflow("TFJob"), kubeflow("MPIJob"))]
-    for feed in feeds:
-        define(plane.api, feed)
-    yield feeds
-    for feed in feeds:
-        undefine(plane.api, feed)
+    kinds = [watched_kind(each) for each in (vcjob(), kubeflow("TFJob"), kubeflow("MPIJob"))]
+    for watched in kinds:
+        define(plane.api, watched)
+    yield kinds
+    for watched in kinds:
+        undefine(plane.api, watched)
 
 
 @pytest.fixture
 def lab(lab, kinds):
-    for feed in kinds:
-        lab.cleanup.callback(lab.api.request, "DELETE", feed.path("default"))
+    for watched in kinds:
+        lab.cleanup.callback(lab.api.request, "DELETE", watched.path("default"))
     return lab
 
 
@@ -129,9 +129,9 @@ def test_only_governed_jobs_depend_on_the_webhook(lab):
     lab.replicas[0].kill()
 
     def reaches_it(manifest):
-        feed = feed_for(manifest)
+        watched = watched_kind(manifest)
         try:
-            lab.api.request("POST", feed.path("default"), manifest, query={"dryRun": "All"})
+            lab.api.request("POST", watched.path("default"), manifest, query={"dryRun": "All"})
         except Exception as error:
             assert "failed calling webhook" in str(error)
             return True

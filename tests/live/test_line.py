@@ -71,7 +71,7 @@ def test_the_line_survives_a_failover_and_a_restart(lab):
         lab.create(manifest)
     lab.create(job("urgent", 1, 4, priorityClassName="high"))
     lab.landed("running-", 1)
-    lab.holder().kill()
+    lab.leader().kill()
     lab.finish("running-")
     lab.landed("urgent-", 1)
     for each in lab.replicas:

@@ -100,5 +100,5 @@ def test_replacing_an_exported_job_plans_it_afresh(lab):
     exported["spec"]["template"]["metadata"]["labels"] = {"gpuwarden.io/pod-set": "main"}
     lab.create(exported)
     lab.landed("train-", 2)
-    assert stamp(lab.job("train")).claim != stamp(exported).claim
+    assert stamp(lab.job("train")).id != stamp(exported).id
     assert lab.job("train")["spec"]["template"]["spec"] == exported["spec"]["template"]["spec"]

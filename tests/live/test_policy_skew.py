@@ -11,7 +11,7 @@ from webhook.sandbox.replicas import LocalReplica
 
 def test_the_policy_of_the_holder_answers_both_calls(lab):
     lab.start(policy(mode="Enforce"), [node("n1")])
-    lab.holder()
+    lab.leader()
     (lab.folder / "other").mkdir()
     (lab.folder / "other/policy.yaml").write_text(yaml.safe_dump_all(policy(mode="Audit")))
     standby = LocalReplica(lab.folder, lab.folder / "other", [f"--kubeconfig={lab.plane.kubeconfig}"])

@@ -115,7 +115,7 @@ def test_hostile_names_stay_text(show):
 
 
 def test_it_fits_a_phone_reads_without_scripts_and_says_what_it_left_out(show, monkeypatch):
-    monkeypatch.setattr(summary, "MOST_ROWS", 1)
+    monkeypatch.setattr(summary, "MAX_ROWS", 1)
     page = show(afternoon(), viewport={"width": 375, "height": 700}, java_script_enabled=False)
     assert visible(page) == ["default/huge", "default/late"]
     assert "For older ones" in page.inner_text("main")

@@ -136,7 +136,7 @@ def test_a_copied_stamp_is_discarded(lab):
     for name, text in (("copy", annotations[STAMP]), ("garbage", "zlib:!")):
         stored = lab.post(pod(name, 1, annotations={STAMP: text}), dry_run=name == "garbage")
         if name == "copy":
-            assert stamp(stored).claim != stamp(original).claim
+            assert stamp(stored).id != stamp(original).id
             assert stamp(stored).assignments[0].requests[GPU] == 1
         else:
             assert "[OverQuota]" in str(stored)

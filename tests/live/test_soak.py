@@ -130,7 +130,7 @@ def test_every_possible_job_finishes_within_quota_and_nothing_is_left(lab):
         metering, faults = pool.submit(meter.run, done), pool.submit(churn, lab, random.Random(5), calm)
         submissions = [pool.submit(submit, lab, each) for each in manifests]
         wait_until(lambda: len(meter.succeeded) > JOBS // 4 or metering.done(), "the first pods to end", 600)
-        lab.holder().kill()
+        lab.leader().kill()
         for each in submissions:
             each.result()
         wait_until(lambda: len(meter.succeeded) > JOBS or metering.done(), "most pods to end", 600)

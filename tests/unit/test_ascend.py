@@ -11,9 +11,9 @@ from tests import builders
 from tests.builders import HOST, RACK, check, check_all, compiled, flavor, job, node, pod, policy, queue, topology
 from tests.holder import Holder
 from tests.kinds import outcome, plan, switch_map, task, vcjob
-from webhook.admission.rulings import read_workload
 from webhook.engine.decide import History, decide
 from webhook.files.errors import InputError
+from webhook.mutation.admit import read_workload
 from webhook.workloads.kinds import JOB
 
 NPU, SWITCH = "huawei.com/Ascend910", "example.com/switch"
@@ -195,7 +195,7 @@ def test_a_job_that_grows_fills_its_own_switch_first(pods, expected):
     holder.submit(training("j", 2))
     state = holder.state
     larger = read_workload(JOB, training("j", pods), "default", state)
-    decision = decide(larger, state.policy, state, History("team", state.accounts.holding("uid-1")))
+    decision = decide(larger, state.policy, state, History("team", state.accounts.kept_assignments("uid-1")))
     assert Counter(name[0] for name in decision.assignments[0].nodes) == expected
 
 

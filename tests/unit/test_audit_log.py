@@ -133,7 +133,7 @@ def test_records_go_to_standard_error_while_the_disk_is_full_and_return_afterwar
 
 
 def test_a_stalled_disk_makes_no_writer_wait(path, monkeypatch):
-    monkeypatch.setattr(audit_log, "MOST_QUEUED", 10)
+    monkeypatch.setattr(audit_log, "MAX_QUEUED", 10)
     os.mkfifo(path)
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         log = AuditLog(path)

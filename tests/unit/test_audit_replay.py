@@ -92,15 +92,15 @@ def random_run(rng, documents):
         details = rng.choice(DETAILS)
         log.submit(job(f"j{n}", rng.randint(1, 3), rng.choice((1, 2, 4, 8)), namespace=rng.choice("abc"), **details))
         log.now += 60
-        if log.state.claims and rng.random() < 0.5:
-            log.end(rng.choice(list(log.state.claims)))
+        if log.state.assumed and rng.random() < 0.5:
+            log.end(rng.choice(list(log.state.assumed)))
             log.start_waiters()
     return log
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_a_random_run_under_its_own_policy_changes_no_verdict(changes, seed, monkeypatch):
-    monkeypatch.setattr(context, "MOST_LOGGED_QUEUES", 2 if seed % 3 == 0 else 32)
+    monkeypatch.setattr(context, "MAX_LOGGED_QUEUES", 2 if seed % 3 == 0 else 32)
     rng = random.Random(seed)
     documents = random_policy(rng)
     log = random_run(rng, documents)

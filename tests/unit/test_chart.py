@@ -119,10 +119,10 @@ def test_every_option_at_once():
 def test_cert_manager_objects_lead_from_a_root_to_the_pods_and_the_registration():
     objects = render({"certificates": {"source": "certManager"}}, namespace="warden")
     serving = objects["Certificate/gpuwarden"]["spec"]
-    authority = objects["Certificate/gpuwarden-ca"]["spec"]
+    leadership = objects["Certificate/gpuwarden-ca"]["spec"]
     assert serving["dnsNames"] == ["gpuwarden.warden.svc"]
-    assert objects[f"Issuer/{serving['issuerRef']['name']}"]["spec"]["ca"]["secretName"] == authority["secretName"]
-    assert "selfSigned" in objects[f"Issuer/{authority['issuerRef']['name']}"]["spec"]
+    assert objects[f"Issuer/{serving['issuerRef']['name']}"]["spec"]["ca"]["secretName"] == leadership["secretName"]
+    assert "selfSigned" in objects[f"Issuer/{leadership['issuerRef']['name']}"]["spec"]
     assert {"secretName": serving["secretName"], "defaultMode": 0o400} in [
         each.get("secret") for each in pod_spec(objects)["volumes"]
     ]

@@ -11,12 +11,12 @@ import pytest
 from tests.builders import RACK, job, node, pod, policy, state_of
 from tests.simulation import JOB_CONTROLLER
 from webhook.admission.admitter import Admitter
-from webhook.admission.desk import Desk
+from webhook.admission.assumptions import Assumptions
 from webhook.admission.review import Request, render_review
 from webhook.model.raw import Raw
-from webhook.state.authority import Offline
-from webhook.state.feeds import feed_for
+from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
+from webhook.state.watched import watched_kind
 
 
 def lines_run(action):
@@ -40,20 +40,20 @@ class Cluster:
     def __init__(self):
         nodes = [node(f"n{n}", 64, rack=f"r{n // 10}") for n in range(50)]
         self.shared = SharedState(state_of(policy(10**6), nodes))
-        self.admitter = Admitter(Desk(self.shared, Offline(self.shared), lambda record: None))
+        self.admitter = Admitter(Assumptions(self.shared, Offline(self.shared), lambda record: None))
 
     def create(self, obj, user="researcher"):
         """Both webhook calls, and the watch event that follows."""
         obj = jsonpatch.apply_patch(obj, self._review("mutate", obj, user))
         obj["metadata"]["uid"] = str(uuid.uuid4())
         self._review("validate", obj, user)
-        feed = feed_for(obj)
-        self.shared.apply(feed.resource, [(feed.key(Raw(obj)), feed.read(Raw(obj)))], 0)
+        watched = watched_kind(obj)
+        self.shared.apply(watched.resource, [(watched.key(Raw(obj)), watched.read(Raw(obj)))], 0)
         return obj
 
     def _review(self, phase, obj, user):
         request = Request(uid=str(uuid.uuid4()), operation="CREATE", userInfo={"username": user}, object=obj)
-        answer = self.admitter.answer(phase, request)
+        answer = self.admitter.respond(phase, request)
         assert answer.allowed and not answer.warnings, answer
         return json.loads(base64.b64decode(json.loads(render_review("", answer))["response"].get("patch", "W10=")))
 

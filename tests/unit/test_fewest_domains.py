@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from tests.builders import BLOCK, HOST, RACK
-from webhook.engine import fewest
-from webhook.engine.layout import build_layout
-from webhook.engine.topology import Space, pack_closest, pack_fullest
+from webhook.engine.topology import search
+from webhook.engine.topology.packing import Space, pack_closest, pack_fullest
+from webhook.engine.topology.tree import build_tree
 from webhook.model.nodes import Node
 
 LEVELS = (BLOCK, RACK, HOST)
@@ -17,9 +17,9 @@ LEVELS = (BLOCK, RACK, HOST)
 
 def space_of(rooms):
     """From {(block, rack, host): pods that fit}."""
-    layout = build_layout([Node(path[-1], dict(zip(LEVELS, path, strict=True)), {}, {}) for path in rooms], LEVELS)
-    room = np.array([rooms[path] for path in layout.paths])
-    return Space(layout, room, room, np.zeros_like(room))
+    tree = build_tree([Node(path[-1], dict(zip(LEVELS, path, strict=True)), {}, {}) for path in rooms], LEVELS)
+    room = np.array([rooms[path] for path in tree.paths])
+    return Space(tree, room, room, np.zeros_like(room))
 
 
 def random_rooms(rng, most=11):
@@ -52,7 +52,7 @@ def brute_force(rooms, count, required_depth, slices):
 def assert_sound(space, packing, count, required_depth, slices):
     assert sum(packing.values()) == count
     assert all(0 < pods <= space.room[leaf] for leaf, pods in packing.items())
-    by_rank = [space.layout.paths[leaf] for leaf, pods in packing.items() for _ in range(pods)]
+    by_rank = [space.tree.paths[leaf] for leaf, pods in packing.items() for _ in range(pods)]
     assert len({path[:required_depth] for path in by_rank}) == 1
     for depth, size in slices.items():
         assert all(len({path[:depth] for path in by_rank[at : at + size]}) == 1 for at in range(0, count, size))
@@ -71,7 +71,7 @@ def test_uses_exactly_the_fewest_domains(seed):
         rooms, request = random_rooms(rng), random_request(rng)
         space = space_of(rooms)
         packing = pack_closest(space, *request)
-        found = packing and domains_used([space.layout.paths[leaf] for leaf in packing])
+        found = packing and domains_used([space.tree.paths[leaf] for leaf in packing])
         assert found == brute_force(rooms, *request), (rooms, request)
         if packing:
             assert_sound(space, packing, *request)
@@ -85,7 +85,7 @@ def test_the_greedy_fallback_gives_the_same_verdicts_and_sound_plans(monkeypatch
         space, request = space_of(random_rooms(rng, 30)), random_request(rng)
         exact = pack_closest(space, *request)
         with monkeypatch.context() as patch:
-            patch.setattr(fewest, "SEARCH_STEPS", 0)
+            patch.setattr(search, "SEARCH_STEPS", 0)
             greedy = pack_closest(space, *request)
         assert (greedy is None) == (exact is None)
         if greedy:
@@ -94,16 +94,16 @@ def test_the_greedy_fallback_gives_the_same_verdicts_and_sound_plans(monkeypatch
 
 def test_a_large_search_stops_at_its_bound(monkeypatch):
     rng, searches = random.Random(1), []
-    original = fewest.Search.best
-    monkeypatch.setattr(fewest.Search, "best", lambda self, *args: searches.append(self) or original(self, *args))
+    original = search.Search.best
+    monkeypatch.setattr(search.Search, "best", lambda self, *args: searches.append(self) or original(self, *args))
     space = space_of({(f"b{n // 200}", f"r{n // 10}", f"h{n:04}"): rng.randint(0, 8) for n in range(1000)})
     for count in (60, 400, 3000):
         assert_sound(space, pack_closest(space, count, 0, {}), count, 0, {})
-    assert fewest.SEARCH_STEPS < max(each.steps for each in searches) < 2 * fewest.SEARCH_STEPS
+    assert search.SEARCH_STEPS < max(each.steps for each in searches) < 2 * search.SEARCH_STEPS
 
 
 def hosts(space, packing):
-    return {space.layout.names[leaf]: pods for leaf, pods in packing.items()}
+    return {space.tree.names[leaf]: pods for leaf, pods in packing.items()}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.builders import GPU, check, job, node, pod, policy, queue, state_of
-from webhook.admission.patches import merged
+from webhook.mutation.patches import merged
 
 QUEUES = [*queue("theirs", 8), *queue("mine", 8, namespace="other")]
 

@@ -13,8 +13,8 @@ from webhook.kube.api import Api, Connection
 from webhook.kube.informer import Informer, WatchTiming
 from webhook.sandbox.processes import LOOPBACK, wait_until
 from webhook.state.cluster import ClusterState
-from webhook.state.feeds import FEEDS
 from webhook.state.shared import SharedState
+from webhook.state.watched import WATCHED
 from webhook.tls.contexts import Certificates
 from webhook.tls.issuing import write_certificates
 
@@ -56,7 +56,7 @@ class Script:
         self.write_kubeconfig("first")
         self.shared = SharedState(ClusterState(compiled(policy())))
         timing = WatchTiming(silence_seconds=2, longest_backoff_seconds=0.05)
-        self.informer = Informer(Api(Connection(str(folder / "kubeconfig"))), FEEDS["nodes"], self.shared, timing)
+        self.informer = Informer(Api(Connection(str(folder / "kubeconfig"))), WATCHED["nodes"], self.shared, timing)
 
     def write_kubeconfig(self, token):
         cluster = {"server": f"https://{LOOPBACK}:{self.server.server_port}", "certificate-authority": "ca.crt"}

@@ -22,8 +22,8 @@ from tests.builders import (
     topology,
 )
 from tests.kinds import kubeflow, outcome, plan, role, task, vcjob
-from webhook.admission.rulings import read_workload, root_of
 from webhook.model.raw import Malformed, Raw
+from webhook.mutation.admit import read_workload, root_of
 from webhook.workloads.kinds import POD, adapter_for
 
 KINDS = {

@@ -12,7 +12,7 @@ import yaml
 from tests.builders import GPU, STAMP, job, node, pod, policy, queue, state_of
 from tests.chart import CHART, ROOT, run
 from tests.installation import samples
-from webhook.model.stamp import Stamp, Standing
+from webhook.model.stamp import Stamp, State
 from webhook.server.app import create_app
 from webhook.server.options import Options
 from webhook.server.replica import Replica
@@ -34,7 +34,7 @@ def waiter(name, queue_name, seconds):
     since = int((time.time() - seconds) * 1e6)
     manifest["metadata"] |= {
         "uid": name,
-        "annotations": {STAMP: Stamp(name, Standing.WAITING, queue_name, since=since).encode()},
+        "annotations": {STAMP: Stamp(name, State.WAITING, queue_name, since=since).encode()},
     }
     return manifest
 

@@ -207,8 +207,8 @@ def test_reports_may_come_change_and_go():
         report = free and read_resource_topology(Raw(resource_topology("n1", free, size=2)))
         state.put(RESOURCE_TOPOLOGIES, ("", "n1"), report)
         answer = Preview(state).check(pod(gpus=2))["verdict"] == "admit"
-        for claim in list(state.claims):
-            state.drop_claim(claim)
+        for claim in list(state.assumed):
+            state.forget(claim)
         return answer
 
     assert [fits(each) for each in (None, (1, 1), (1, 1, 1, 2), (1, 1), None)] == [True, False, True, False, True]

@@ -22,7 +22,7 @@ from tests.builders import (
     queue,
     topology,
 )
-from webhook.admission.patches import difference
+from webhook.mutation.patches import difference
 
 NODES = [node("n1")]
 POLICY = policy(defaults={"schedulerName": "gang", "runtimeClassName": "nvidia"})

@@ -12,10 +12,10 @@ from tests.builders import GPU, STAMP, compiled, job, node, pod, policy, queue, 
 from tests.lab import gpus_of, is_gated
 from tests.simulation import JOB_CONTROLLER, ApiServer, Clock, Replica, Store
 from webhook.admission import creates
-from webhook.controller.expiry import expire_claims
-from webhook.kube import informer, journal, leadership
+from webhook.controller.expiry import expire_assumed
+from webhook.kube import informer, journal, leader_election
 from webhook.model.stamp import decode
-from webhook.state.authority import NotDeciding, Unavailable
+from webhook.state.leadership import NotLeader, Unavailable
 
 QUOTA = 8
 DOCUMENTS = policy(queues=queue(quota=QUOTA), defaults={"noRoom": "Reject"})
@@ -37,7 +37,7 @@ def pods_wanted(job):
 
 def summary(state):
     nodes = {each.name: state.nodes.used_on(each.name) for each in state.nodes.all()}
-    return dict(state.usage), nodes, state.line.queues(), state.gated, state.unbound
+    return dict(state.usage), nodes, state.pending.queues(), state.gated, state.unbound
 
 
 class World:
@@ -89,7 +89,7 @@ class World:
             self.seen["failovers"] += 1
 
     def informer(self, replica, resource):
-        return next(each for each in replica.caches.informers if each.feed.resource == resource)
+        return next(each for each in replica.informers.all if each.watched.resource == resource)
 
     def pick(self, kind):
         return self.random.choice(self.store.all(kind) or [None])
@@ -129,11 +129,11 @@ class World:
     def journal_or_lose(self, child):
         """A child that was allowed just before a crash is outside the promise (docs/quota.md), so none is stored."""
         for replica in self.replicas:
-            if replica.leadership.holding:
+            if replica.leadership.is_leader:
                 replica.step()
-        claim = decode(child.obj["metadata"]["annotations"][STAMP]).claim
+        claim = decode(child.obj["metadata"]["annotations"][STAMP]).id
         written = journal.decode(self.store.lease["metadata"]["annotations"][journal.ANNOTATION], 0)
-        if claim and claim not in [each.id for each in written.claims]:
+        if claim and claim not in [each.id for each in written.assumed]:
             self.server.writes.remove(child)
 
     def job_controller(self):
@@ -177,15 +177,15 @@ class World:
     def renew(self):
         replica = self.random.choice(self.replicas)
         replica.step()
-        with contextlib.suppress(NotDeciding, Unavailable):
-            expire_claims(replica.desk)
+        with contextlib.suppress(NotLeader, Unavailable):
+            expire_assumed(replica.assumptions)
 
     def wait(self):
         """Long enough, at times, for the Lease to lapse while its holder is paused."""
         self.clock.now += self.random.choice([1, 3, 6, 12])
         for replica in self.replicas:
-            for each in replica.caches.informers:
-                if each.feed.resource not in ("pods", "jobs.batch"):
+            for each in replica.informers.all:
+                if each.watched.resource not in ("pods", "jobs.batch"):
                     each.list()
 
     def crash(self):
@@ -197,17 +197,17 @@ class World:
         for _ in range(12):
             self.clock.now += 4
             for replica in self.replicas:
-                for each in replica.caches.informers:
+                for each in replica.informers.all:
                     each.watch(threading.Event())
                 replica.step()
-                with contextlib.suppress(NotDeciding):
-                    expire_claims(replica.desk)
+                with contextlib.suppress(NotLeader):
+                    expire_assumed(replica.assumptions)
 
 
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in (informer, leadership):
+    for module in (informer, leader_election):
         monkeypatch.setattr(module, "time", clock)
     # No other thread would deliver the deletion that it waits for.
     monkeypatch.setattr(creates, "_DELETION_LAG_SECONDS", -1)
@@ -223,7 +223,7 @@ def test_usage_never_passes_the_quota_and_the_running_sums_equal_a_rebuild(clock
             world.settle()
             rebuilt = state_of(DOCUMENTS, [each for kind in ("Job", "Pod", "Node") for each in world.store.all(kind)])
             for replica in world.replicas:
-                assert not replica.state.claims, seed
+                assert not replica.state.assumed, seed
                 assert summary(replica.state) == summary(rebuilt), seed
             charged = sum(amount for key, amount in rebuilt.usage.items() if key.resource == GPU)
             assert charged == world.gpus_granted(), seed
@@ -232,7 +232,7 @@ def test_usage_never_passes_the_quota_and_the_running_sums_equal_a_rebuild(clock
 
 
 def test_the_runs_do_find_a_successor_that_forgets_the_claims(clock, monkeypatch):
-    monkeypatch.setattr(leadership.Leadership, "record_claims", lambda self, term: None)
+    monkeypatch.setattr(leader_election.LeaderElector, "record_assumed", lambda self, term: None)
     monkeypatch.setattr(journal, "decode", lambda text, now: journal.Journal())
     with pytest.raises(AssertionError, match=f"<= {QUOTA}"):
         for seed in range(40):

@@ -8,7 +8,7 @@ import pytest
 from tests.builders import GPU, HOST, job, node, pod, policy, queue
 from tests.holder import Holder
 from tests.kinds import task, vcjob, volcano_queue
-from webhook.controller import release
+from webhook.controller import scheduler
 
 WAIT = {"overQuota": "Wait"}
 HIGH = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 100}
@@ -129,14 +129,14 @@ def test_the_share_is_that_of_the_dominant_resource():
 
 def test_what_is_freed_during_a_pass_goes_to_the_waiter_that_was_just_passed_over(monkeypatch):
     holder = full_queue([job("first", 2, 4), job("second", 1, 4)])
-    least_borrowing = release.least_borrowing
+    least_borrowing = scheduler.least_borrowing
 
-    def free_the_rest(demand, ledger):
+    def free_the_rest(resolved, ledger):
         holder.remove("running-1")
-        return least_borrowing(demand, ledger)
+        return least_borrowing(resolved, ledger)
 
     holder.remove("running-0")
-    monkeypatch.setattr(release, "least_borrowing", free_the_rest)
+    monkeypatch.setattr(scheduler, "least_borrowing", free_the_rest)
     assert holder.release() == ["first"]
 
 
@@ -190,8 +190,8 @@ def work(monkeypatch):
     def counting(name, function):
         return lambda *arguments: counts.update([name]) or function(*arguments)
 
-    for name in ("demand_of", "fit_avoiding"):
-        monkeypatch.setattr(release, name, counting(name, getattr(release, name)))
+    for name in ("resolve", "fit_avoiding"):
+        monkeypatch.setattr(scheduler, name, counting(name, getattr(scheduler, name)))
     return counts
 
 
@@ -208,11 +208,11 @@ def test_one_event_plans_one_of_a_thousand_waiters(work, quota, variety):
     holder = Holder(policy(quota, defaults=WAIT), [node("n1"), node("n2", 3)])
     for number in range(1002):
         holder.submit(job(f"j{number}", 1, 4, **VARIETIES[variety](number)))
-    assert holder.release() == [] and len(holder.state.line) == 1000
+    assert holder.release() == [] and len(holder.state.pending) == 1000
     work.clear()
     holder.remove("j0")
     assert holder.release() == ["j2"]
-    assert work["fit_avoiding"] <= 2 and work["demand_of"] <= 4
+    assert work["fit_avoiding"] <= 2 and work["resolve"] <= 4
 
 
 def test_a_gang_that_found_no_rack_speaks_for_all_larger_ones(work):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import HOST, check, job, node, pod, policy
 from tests.holder import Holder
-from webhook.admission.stamping import unstamped
+from webhook.mutation.stamping import unstamped
 from webhook.workloads.kinds import POD
 
 NODES = [node(f"n{n:03}", labels={HOST: f"host-{n}"}) for n in range(200)]

@@ -22,11 +22,11 @@ from webhook.server.forwarding import THREADS
 
 # The real command, with a bug that only pods named "bug" meet. A thread that waits for a client would wait for good.
 WITH_A_BUG = """
-from webhook.admission import rulings
+from webhook.mutation import admit
 from webhook.cli.main import main
 from webhook.server import worker
-decide = rulings.decide
-rulings.decide = lambda workload, *rest: 1 / 0 if workload.name == "bug" else decide(workload, *rest)
+decide = admit.decide
+admit.decide = lambda workload, *rest: 1 / 0 if workload.name == "bug" else decide(workload, *rest)
 worker.HANDSHAKE_SECONDS = 3
 worker.STALL_SECONDS = 600
 main()

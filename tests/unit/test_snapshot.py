@@ -12,11 +12,13 @@ from tests.commands import run, run_json, save, saved
 from webhook.diagnosis.redaction import SHAPES, redacted
 from webhook.files.documents import read_documents
 from webhook.model.raw import Raw
-from webhook.state.feeds import FEEDS, feed_for
+from webhook.state.watched import WATCHED, watched_kind
 from webhook.workloads.kinds import BY_RESOURCE, adapter_for
 
 SECRET = "hunter2"
-EXAMPLES = [each.data for each in read_documents([str(Path(__file__).parents[2] / "examples")]) if feed_for(each.data)]
+EXAMPLES = [
+    each.data for each in read_documents([str(Path(__file__).parents[2] / "examples")]) if watched_kind(each.data)
+]
 
 
 def leaky():
@@ -80,7 +82,7 @@ def test_nothing_secret_is_kept(tmp_path, output):
 )
 def test_gpuwarden_reads_the_same_from_what_is_kept(obj):
     def read(source):
-        record = feed_for(source).read(Raw(source))
+        record = watched_kind(source).read(Raw(source))
         adapter = adapter_for(source)
         return (replace(record, source=None), adapter.read(source, "default")) if adapter else record
 
@@ -88,7 +90,7 @@ def test_gpuwarden_reads_the_same_from_what_is_kept(obj):
 
 
 def test_every_kind_that_is_read_has_a_shape():
-    assert {feed.kind for feed in FEEDS.values() if feed.resource not in BY_RESOURCE} <= SHAPES.keys()
+    assert {watched.kind for watched in WATCHED.values() if watched.resource not in BY_RESOURCE} <= SHAPES.keys()
 
 
 def test_text_that_looks_like_another_type_stays_text(tmp_path):

@@ -8,14 +8,14 @@ from tests.builders import GPU, HOST, RACK
 from webhook.kube import journal
 from webhook.model import stamp as stamps
 from webhook.model.decision import Assignment
-from webhook.model.stamp import Stamp, Standing
+from webhook.model.stamp import Stamp, State
 from webhook.model.workload import Identity
-from webhook.state.claims import CLAIM_SECONDS, HOLD_SECONDS, Claim
+from webhook.state.assumed import COMMITTED_SECONDS, TENTATIVE_SECONDS, AssumedWorkload
 
 PLAN = Assignment(
     "main", 3, {GPU: 4, "cpu": 500, "pods": 1}, ("h100",), {"n2": 2, "n3": 1}, (HOST,), domain={RACK: "r1"}
 )
-ADMITTED = Stamp("c1", Standing.ADMITTED, "team", (PLAN,))
+ADMITTED = Stamp("c1", State.ADMITTED, "team", (PLAN,))
 ADMITTED_TEXT = (
     '{"v":1,"claim":"c1","state":"admitted","queue":"team","podSets":[{"name":"main","count":3,'
     '"requests":{"nvidia.com/gpu":"4","cpu":"500m"},"flavors":["h100"],"nodes":{"n2":2,"n3":1},'
@@ -38,7 +38,7 @@ JOURNAL_TEXT = (
             '"avoid":["n1"],"added":{"main":{"spec":{"schedulerName":"volcano"}}}}',
             Stamp(
                 "c2",
-                Standing.WAITING,
+                State.WAITING,
                 "team",
                 added={"main": {"spec": {"schedulerName": "volcano"}}},
                 priority=7,
@@ -50,9 +50,9 @@ JOURNAL_TEXT = (
         ),
         (
             '{"v":1,"claim":"c3","state":"admitted","root":"u1","slot":"n9","fromALaterRelease":1}',
-            Stamp("c3", Standing.ADMITTED, root="u1", slot="n9"),
+            Stamp("c3", State.ADMITTED, root="u1", slot="n9"),
         ),
-        ("zlib:eJyrVipTsjLUUUrOSczMVbJSSjZR0lEqLkksSQVyikuLC1LzUlJTlGoB7zEMgw==", Stamp("c4", Standing.SUSPENDED)),
+        ("zlib:eJyrVipTsjLUUUrOSczMVbJSSjZR0lEqLkksSQVyikuLC1LzUlJTlGoB7zEMgw==", Stamp("c4", State.SUSPENDED)),
     ],
 )
 def test_stamps_of_version_1(text, expected):
@@ -77,17 +77,19 @@ def test_a_journal_of_version_1():
     read = journal.decode(JOURNAL_TEXT, now=100)
     assert (read.address, read.versions) == ("10.0.0.7:8443", {"pods": 41})
     job, child = Identity("jobs.batch", "default", "train"), Identity("pods", "default", "")
-    assert read.claims == (
-        Claim(job, "u1", Stamp("c1", Standing.ADMITTED), 100 + CLAIM_SECONDS, committed=True),
-        Claim(child, "", Stamp("c2", Standing.ADMITTED), 100 + HOLD_SECONDS, child_requests={GPU: 2}),
+    assert read.assumed == (
+        AssumedWorkload(job, "u1", Stamp("c1", State.ADMITTED), 100 + COMMITTED_SECONDS, committed=True),
+        AssumedWorkload(child, "", Stamp("c2", State.ADMITTED), 100 + TENTATIVE_SECONDS, child_requests={GPU: 2}),
     )
 
 
 def test_the_lease_holds_thousands_of_claims():
     def claim(number):
-        stamp = replace(ADMITTED, claim=f"{number * 0x9E3779B97F4A7C15F39C % 16**20:020x}")
+        stamp = replace(ADMITTED, id=f"{number * 0x9E3779B97F4A7C15F39C % 16**20:020x}")
         uid = f"{number**7 * 0x2545F4914F6CDD1D2545F4914F6CDD1D % 16**32:032x}"
-        return Claim(Identity("pods", "default", f"p-{number}"), uid, stamp, CLAIM_SECONDS, committed=True)
+        return AssumedWorkload(
+            Identity("pods", "default", f"p-{number}"), uid, stamp, COMMITTED_SECONDS, committed=True
+        )
 
     written = journal.Journal("", {}, tuple(map(claim, range(3000))))
     text = journal.Encoder().encode(written)

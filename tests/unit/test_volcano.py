@@ -21,8 +21,8 @@ from tests.builders import (
     topology,
 )
 from tests.kinds import MIN_MEMBER, VOLCANO_QUEUE, kubeflow, outcome, plan, task, vcjob, volcano_queue
-from webhook.engine.confirmation import confirm
 from webhook.engine.decide import decide
+from webhook.engine.recheck import recheck
 from webhook.files.errors import InputError
 from webhook.workloads.kinds import adapter_for
 
@@ -74,7 +74,7 @@ def test_a_plan_whose_hold_lapsed_does_not_eat_into_a_guarantee():
     workload = adapter_for(manifest).read(manifest, "default")
     planned = decide(workload, idle.policy, idle).assignments
     busy = state_of(documents, [*NODES, pod("since", 8, namespace="kube-system", nodeName="n2")])
-    verdicts = [confirm(workload, each.policy, each, "a", planned, running=False).reason for each in (idle, busy)]
+    verdicts = [recheck(workload, each.policy, each, "a", planned, running=False).reason for each in (idle, busy)]
     assert verdicts == ["Admitted", "Unavailable"]
 
 

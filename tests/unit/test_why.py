@@ -6,7 +6,7 @@ import pytest
 
 from tests.builders import GATE, GPU, HOST, RACK, STAMP, check_all, job, node, pod, policy, queue, template
 from tests.commands import run, run_json, running, save, saved, short_of_one_gpu, training
-from webhook.model.stamp import Stamp, Standing
+from webhook.model.stamp import Stamp, State
 
 WAITS = {"overQuota": "Wait"}
 
@@ -154,7 +154,7 @@ def test_a_gated_pod_is_explained_by_the_volcano_job_that_waits(why):
     spec = {"tasks": [{"name": "worker", "replicas": 2, "template": template(4)}]}
     manifest = {**job("v"), "apiVersion": "batch.volcano.sh/v1alpha1", "spec": spec}
     documents, uid = policy(defaults=WAITS), "jobs.batch.volcano.sh/default/v"
-    stamp = Stamp("", Standing.WAITING, "team", root=uid).encode()
+    stamp = Stamp("", State.WAITING, "team", root=uid).encode()
     child = pod("v-0", 4, owner={"name": "v", "uid": uid}, annotations={STAMP: stamp}, schedulingGates=[{"name": GATE}])
     objects = [*stored(documents, [node("n1"), running("r", 1, "n1")], manifest), child]
     for reference in ("vcjob/v", "job/v", "pod/v-0"):

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Literal
 
 from webhook.admission import creates, subresources, updates
-from webhook.admission.desk import Call, Desk
+from webhook.admission.assumptions import Assumptions, Call
 from webhook.admission.observing import observe_create
-from webhook.admission.review import ALLOWED, Answer, Request, denied
-from webhook.engine.screening import refusal
+from webhook.admission.review import ALLOWED, Request, Response, denied
+from webhook.engine.validation import refusal
 from webhook.model.decision import Reason
 from webhook.model.raw import Malformed, Raw
 from webhook.model.text import printable
-from webhook.state.authority import NotDeciding, Unavailable
+from webhook.state.leadership import NotLeader, Unavailable
 from webhook.workloads.kinds import adapter_for
 
 Phase = Literal["mutate", "validate"]
@@ -20,17 +20,17 @@ log = logging.getLogger(__name__)
 
 
 class Admitter:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, assumptions: Assumptions) -> None:
+        self._assumptions = assumptions
 
-    def answer(self, phase: Phase, request: Request) -> Answer:
+    def respond(self, phase: Phase, request: Request) -> Response:
         """Raises NotDeciding when only the holder of the Lease can answer."""
         return self._guarded(request, lambda call: self._route(phase, call))
 
-    def give_up(self, request: Request, cause: str) -> Answer:
+    def give_up(self, request: Request, cause: str) -> Response:
         return self._guarded(request, lambda call: self._unavailable(call, cause))
 
-    def _guarded(self, request: Request, handle: Callable[[Call], Answer]) -> Answer:
+    def _guarded(self, request: Request, handle: Callable[[Call], Response]) -> Response:
         if request.operation not in ("CREATE", "UPDATE"):
             return ALLOWED
         if request.object is None or (request.operation == "UPDATE" and request.old_object is None):
@@ -38,14 +38,14 @@ class Admitter:
         adapter, namespace = adapter_for(request.object), request.namespace
         try:
             namespace = namespace or Raw(request.object).at("metadata").text("namespace") or "default"
-            if adapter is None or namespace in self._desk.shared.state.policy.exempt_namespaces:
+            if adapter is None or namespace in self._assumptions.shared.state.policy.exempt_namespaces:
                 return ALLOWED
-            call = Call(request, adapter, request.object, namespace, self._desk.clock())
+            call = Call(request, adapter, request.object, namespace, self._assumptions.clock())
             try:
                 return handle(call)
             except Unavailable as error:
                 return self._unavailable(call, str(error))
-        except NotDeciding:
+        except NotLeader:
             raise
         except Malformed as error:
             return self._failure(namespace, 400, f"[Invalid] {printable(str(error))}")
@@ -58,29 +58,31 @@ class Admitter:
                 f"Its log has the details under the request id {printable(request.uid)}; tell an administrator.",
             )
 
-    def _route(self, phase: Phase, call: Call) -> Answer:
-        desk, request = self._desk, call.request
+    def _route(self, phase: Phase, call: Call) -> Response:
+        assumptions, request = self._assumptions, call.request
         old = request.old_object if request.operation == "UPDATE" else None
-        if not desk.shared.state.policy.enforces(call.namespace):
+        if not assumptions.shared.state.policy.enforces(call.namespace):
             is_new = phase == "validate" and old is None and not request.sub_resource
-            return observe_create(desk, call) if is_new else ALLOWED
+            return observe_create(assumptions, call) if is_new else ALLOWED
         if request.sub_resource:
             validate = {
                 "resize": subresources.validate_resize,
                 "ephemeralcontainers": subresources.validate_ephemeral_containers,
             }.get(request.sub_resource)
-            return validate(desk, call, old) if validate and old and phase == "validate" else ALLOWED
+            return validate(assumptions, call, old) if validate and old and phase == "validate" else ALLOWED
         if old is None:
-            return (creates.mutate_create if phase == "mutate" else creates.validate_create)(desk, call)
-        return (updates.mutate_update if phase == "mutate" else updates.validate_update)(desk, call, old)
+            return (creates.mutate_create if phase == "mutate" else creates.validate_create)(assumptions, call)
+        return (updates.mutate_update if phase == "mutate" else updates.validate_update)(assumptions, call, old)
 
-    def _unavailable(self, call: Call, cause: str) -> Answer:
-        if not self._desk.shared.state.policy.enforces(call.namespace):
-            return Answer(warnings=(f"gpuwarden did not look at this: {cause}",))
+    def _unavailable(self, call: Call, cause: str) -> Response:
+        if not self._assumptions.shared.state.policy.enforces(call.namespace):
+            return Response(warnings=(f"gpuwarden did not look at this: {cause}",))
         decision = refusal(Reason.UNAVAILABLE, f"cannot be decided now: {cause}. Nothing was stored; try again")
-        return self._desk.refuse(call, self._desk.read(call, call.obj), decision)
+        return self._assumptions.refuse(call, self._assumptions.read(call, call.obj), decision)
 
-    def _failure(self, namespace: str, code: int, message: str) -> Answer:
+    def _failure(self, namespace: str, code: int, message: str) -> Response:
         return (
-            denied(code, message) if self._desk.shared.state.policy.enforces(namespace) else Answer(warnings=(message,))
+            denied(code, message)
+            if self._assumptions.shared.state.policy.enforces(namespace)
+            else Response(warnings=(message,))
         )

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from webhook.admission.desk import Call, Desk, answer_for
-from webhook.admission.review import ALLOWED, Answer
+from webhook.admission.assumptions import Assumptions, Call, response_for
+from webhook.admission.review import ALLOWED, Response
 from webhook.engine.decide import decide
-from webhook.engine.screening import is_governed
+from webhook.engine.validation import is_governed
 from webhook.explain.decisions import describe
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.obstacles import Objection
@@ -15,26 +15,26 @@ from webhook.workloads.kinds import ADAPTERS
 _OWNER_KINDS = {each.kind for each in ADAPTERS if not each.is_pod}
 
 
-def observe_create(desk: Desk, call: Call) -> Answer:
-    workload, policy = desk.read(call, call.obj), desk.shared.state.policy
+def observe_create(assumptions: Assumptions, call: Call) -> Response:
+    workload, policy = assumptions.read(call, call.obj), assumptions.shared.state.policy
     judged_with_its_owner = (
         workload.owner and workload.owner.kind in _OWNER_KINDS and call.user in policy.settings.trusted_controllers
     )
     if judged_with_its_owner or not is_governed(workload, policy):
         return ALLOWED
-    desk.authority.require_fresh()
-    with desk.shared.locked() as state:
+    assumptions.leadership.require_fresh()
+    with assumptions.shared.locked() as state:
         decision = decide(workload, state.policy, state)
     mode = policy.mode(call.namespace)
     enforced = takes_effect(mode, decision)
-    desk.log(call, workload, decision, enforced=enforced)
-    answer = answer_for(workload, decision)
+    assumptions.log(call, workload, decision, enforced=enforced)
+    response = response_for(workload, decision)
     if enforced or decision.verdict not in (Verdict.DENY, Verdict.WAIT):
-        return answer
+        return response
     would = "refuse this" if decision.verdict == Verdict.DENY else "make this wait"
     message = describe(workload, replace(decision, position=0))
     warning = f"gpuwarden is in {mode} mode; enforced, it would {would}: [{decision.reason}] {message}"
-    return Answer(warnings=(warning, *decision.warnings), annotations=answer.annotations)
+    return Response(warnings=(warning, *decision.warnings), annotations=response.annotations)
 
 
 def takes_effect(mode: Mode, decision: Decision) -> bool:

@@ -6,22 +6,22 @@ from dataclasses import replace
 import jsonpatch
 
 from webhook.admission.observing import takes_effect
-from webhook.admission.patches import difference
-from webhook.admission.rulings import Ruling, Subject, read_workload, rule_root
-from webhook.admission.stamping import unstamped
 from webhook.audit.records import decision_record
-from webhook.engine.screening import refusal
+from webhook.engine.validation import refusal
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.quantities import total
 from webhook.model.raw import Json, Raw
 from webhook.model.workload import Workload
+from webhook.mutation.admit import Candidate, Mutation, admit_workload, read_workload
+from webhook.mutation.patches import difference
+from webhook.mutation.stamping import unstamped
+from webhook.state.assumed import AssumedWorkload
 from webhook.state.catalog import CATALOG_KINDS
-from webhook.state.claims import Claim
 from webhook.state.cluster import ClusterState
-from webhook.state.feeds import feed_for
+from webhook.state.watched import watched_kind
 from webhook.workloads.adapter import Adapter
+from webhook.workloads.controllers import made_by
 from webhook.workloads.kinds import adapter_for
-from webhook.workloads.makers import made_by
 
 
 class Preview:
@@ -37,10 +37,10 @@ class Preview:
         metadata = Raw(obj).at("metadata")
         namespace = metadata.text("namespace") or self._namespace
         if adapter := adapter_for(obj):
-            ruling = self._rule(adapter, obj, namespace)
-            workload, decision, patched = ruling.subject.workload, ruling.decision, ruling.obj
+            mutation = self._admit(adapter, obj, namespace)
+            workload, decision, patched = mutation.candidate.workload, mutation.decision, mutation.obj
         elif made := made_by(obj):
-            workload, decision = self._rule_copies(*made, namespace)
+            workload, decision = self._admit_copies(*made, namespace)
             workload, patched = replace(workload, kind=obj["kind"], name=metadata.text("name")), obj
         else:
             self._take_in(obj, namespace)
@@ -60,40 +60,40 @@ class Preview:
 
     def _take_in(self, obj: Json, namespace: str) -> None:
         """A Namespace or LimitRange that is created with the workloads bears on those that follow it."""
-        feed, raw = feed_for(obj), Raw(obj)
-        if feed and any(feed.kind == kind for _, kind, _, _ in CATALOG_KINDS):
-            key = (namespace if feed.namespaced else "", raw.at("metadata").text("name"))
-            if key[1] not in self._state.catalog.all(feed.resource, key[0]):
-                self._state.put(feed.resource, key, feed.read(raw))
+        watched, raw = watched_kind(obj), Raw(obj)
+        if watched and any(watched.kind == kind for _, kind, _, _ in CATALOG_KINDS):
+            key = (namespace if watched.namespaced else "", raw.at("metadata").text("name"))
+            if key[1] not in self._state.catalog.all(watched.resource, key[0]):
+                self._state.put(watched.resource, key, watched.read(raw))
 
-    def _rule(self, adapter: Adapter, obj: Json, namespace: str) -> Ruling:
+    def _admit(self, adapter: Adapter, obj: Json, namespace: str) -> Mutation:
         state = self._state
         bare = unstamped(adapter, obj, state.policy) if state.policy.enforces(namespace) else obj
-        subject = Subject(adapter, bare, read_workload(adapter, bare, namespace, state))
-        if not (subject.workload.name or subject.workload.generate_name):
-            return Ruling(subject, refusal(Reason.INVALID, "is invalid: metadata.name: is required"), bare)
+        candidate = Candidate(adapter, bare, read_workload(adapter, bare, namespace, state))
+        if not (candidate.workload.name or candidate.workload.generate_name):
+            return Mutation(candidate, refusal(Reason.INVALID, "is invalid: metadata.name: is required"), bare)
         self._decided += 1
         # The same from run to run, so that output can be compared.
-        claim = hashlib.sha256(f"{self._decided}/{subject.workload.title}".encode()).hexdigest()[:20]
-        ruling = rule_root(subject, state, claim, self._decided)
-        if ruling.stamp:
-            state.put_claim(Claim(subject.workload.identity, "", ruling.stamp, deadline=0))
-        return ruling
+        decision_id = hashlib.sha256(f"{self._decided}/{candidate.workload.title}".encode()).hexdigest()[:20]
+        mutation = admit_workload(candidate, state, decision_id, self._decided)
+        if mutation.stamp:
+            state.assume(AssumedWorkload(candidate.workload.identity, "", mutation.stamp, deadline=0))
+        return mutation
 
-    def _rule_copies(self, adapter: Adapter, obj: Json, copies: int, namespace: str) -> tuple[Workload, Decision]:
+    def _admit_copies(self, adapter: Adapter, obj: Json, copies: int, namespace: str) -> tuple[Workload, Decision]:
         """Stops at the first that is not admitted, whose answer then stands for all."""
-        rulings = [self._rule(adapter, obj, namespace)]
-        while len(rulings) < copies and rulings[-1].decision.verdict == Verdict.ADMIT:
-            rulings.append(self._rule(adapter, obj, namespace))
-        workload, decision = rulings[-1].subject.workload, rulings[-1].decision
+        mutations = [self._admit(adapter, obj, namespace)]
+        while len(mutations) < copies and mutations[-1].decision.verdict == Verdict.ADMIT:
+            mutations.append(self._admit(adapter, obj, namespace))
+        workload, decision = mutations[-1].candidate.workload, mutations[-1].decision
         if copies == 1:
             return workload, decision
         workload = replace(workload, pod_sets=(replace(workload.pod_sets[0], count=copies),))
         if decision.verdict == Verdict.ADMIT:
-            nodes = total(each.decision.assignments[0].nodes for each in rulings)
-            whole = replace(rulings[0].decision.assignments[0], count=copies, nodes=nodes)
+            nodes = total(each.decision.assignments[0].nodes for each in mutations)
+            whole = replace(mutations[0].decision.assignments[0], count=copies, nodes=nodes)
             return workload, replace(decision, assignments=(whole,))
         if decision.verdict != Verdict.SKIP:
-            note = f"its pods are decided one by one: {len(rulings) - 1} of {copies} fit, and this is about the next"
+            note = f"its pods are decided one by one: {len(mutations) - 1} of {copies} fit, and this is about the next"
             decision = replace(decision, warnings=(*decision.warnings, note))
         return workload, decision

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from webhook.admission.additions import ANNOTATIONS
 from webhook.model import keys
 from webhook.model.raw import Json
+from webhook.mutation.additions import ANNOTATIONS
 from webhook.policy.compiled import Policy
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.kinds import ADAPTERS, POD

@@ -50,7 +50,7 @@ class BadReview(ValueError):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Response:
     allowed: bool = True
     code: int = 200
     message: str = ""
@@ -59,11 +59,11 @@ class Answer:
     annotations: dict[str, str] = field(default_factory=dict)
 
 
-ALLOWED = Answer()
+ALLOWED = Response()
 
 
-def denied(code: int, message: str) -> Answer:
-    return Answer(allowed=False, code=code, message=message)
+def denied(code: int, message: str) -> Response:
+    return Response(allowed=False, code=code, message=message)
 
 
 def parse_review(body: bytes) -> Request:
@@ -89,16 +89,16 @@ def _uid_in(data: Any) -> str:
     return ""
 
 
-def render_review(uid: str, answer: Answer) -> bytes:
-    response: Json = {"uid": uid, "allowed": answer.allowed}
-    if not answer.allowed:
-        reason = _STATUS_REASONS.get(answer.code, "InternalError")
-        response["status"] = {"code": answer.code, "reason": reason, "message": answer.message}
-    if answer.patch:
-        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(answer.patch)).decode()}
-    if answer.warnings:
+def render_review(uid: str, response: Response) -> bytes:
+    body: Json = {"uid": uid, "allowed": response.allowed}
+    if not response.allowed:
+        reason = _STATUS_REASONS.get(response.code, "InternalError")
+        body["status"] = {"code": response.code, "reason": reason, "message": response.message}
+    if response.patch:
+        body |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(response.patch)).decode()}
+    if response.warnings:
         # The API server drops a warning that holds a newline or a control character.
-        response["warnings"] = [printable(line.strip()) for each in answer.warnings for line in each.split("\n")]
-    if answer.annotations:
-        response["auditAnnotations"] = answer.annotations
-    return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response})
+        body["warnings"] = [printable(line.strip()) for each in response.warnings for line in each.split("\n")]
+    if response.annotations:
+        body["auditAnnotations"] = response.annotations
+    return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": body})

@@ -12,7 +12,7 @@ WIDTH, HEIGHT = 480, 150
 _COLUMNS = 240
 _HOUR, _DAY = 3600, 86_400
 _TICK_SECONDS = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, *(n * _HOUR for n in (1, 2, 3, 6, 12)), _DAY, 2 * _DAY)
-_MOST_TICKS = 7
+_MAX_TICKS = 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +67,8 @@ def _round_step(least: float) -> int:
 
 def _time_ticks(start: float, end: float) -> list[tuple[float, str]]:
     span = end - start
-    weeks = 7 * _DAY * math.ceil(span / _MOST_TICKS / (7 * _DAY))
-    step = next((each for each in _TICK_SECONDS if span / each <= _MOST_TICKS), weeks)
+    weeks = 7 * _DAY * math.ceil(span / _MAX_TICKS / (7 * _DAY))
+    step = next((each for each in _TICK_SECONDS if span / each <= _MAX_TICKS), weeks)
 
     def label(moment: int) -> str:
         pattern = "%b %d" if moment % _DAY == 0 else "%H:%M" if step >= 60 else "%H:%M:%S"

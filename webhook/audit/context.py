@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from webhook.audit.workload_format import RUNTIME_CLASS, WORKLOAD
-from webhook.engine.decide import demand_of
+from webhook.engine.decide import resolve
 from webhook.model.decision import Charge, Decision, QuotaKey, Reason
 from webhook.model.nodes import read_amounts
 from webhook.model.obstacles import BehindInLine, FlavorMismatch, GuaranteeShortfall, Objection, QuotaShortfall
@@ -14,7 +14,7 @@ from webhook.policy.compiled import Policy
 from webhook.state.cluster import ClusterState
 
 # In a larger cohort, the other queues are logged only when they stand in the way.
-MOST_LOGGED_QUEUES = 32
+MAX_LOGGED_QUEUES = 32
 
 
 def timestamp() -> str:
@@ -40,7 +40,7 @@ def replay_section(workload: Workload, decision: Decision, policy: Policy, conte
         return {}
     queue = policy.queues.get(decision.queue)
     queues = queue.pool.root.queues() if queue else []
-    abridged = len(queues) > MOST_LOGGED_QUEUES and decision.reason != Reason.OVER_QUOTA
+    abridged = len(queues) > MAX_LOGGED_QUEUES and decision.reason != Reason.OVER_QUOTA
     usage: Json = {name: {} for name in ([decision.queue] if abridged else queues)}
     usage |= write_charge({key: amount for key, amount in context["usage"].items() if key.queue in usage})
     section = {
@@ -61,8 +61,10 @@ def replay_section(workload: Workload, decision: Decision, policy: Policy, conte
 def queue_usage(policy: Policy, queue_name: str, usage: Charge, added: Charge) -> Json:
     """For each accelerator of the queue, over all its flavors."""
     queue = policy.queues.get(queue_name)
+    if queue is None:
+        return {}
     found: Json = {}
-    for (flavor, resource), quota in queue.pool.quotas.items() if queue else ():
+    for (flavor, resource), quota in queue.pool.quotas.items():
         if policy.is_accelerator(resource):
             key, entry = QuotaKey(queue_name, flavor, resource), found.setdefault(resource, {"used": 0, "quota": 0})
             entry["used"] += usage.get(key, 0) + added.get(key, 0)
@@ -96,7 +98,7 @@ def _follows_from_policy(workload: Workload, decision: Decision, state: ClusterS
         return False
     if not any(isinstance(each, Objection) for each in decision.obstacles):
         return True
-    screened = demand_of(workload, state.policy, state)
+    screened = resolve(workload, state.policy, state)
     return isinstance(screened, Decision) and screened.reason == decision.reason
 
 

@@ -22,7 +22,7 @@ from webhook.model.raw import Json
 log = logging.getLogger(__name__)
 
 # A few seconds of the fastest admission, and some tens of megabytes.
-MOST_QUEUED = 10_000
+MAX_QUEUED = 10_000
 _CLOSING_SECONDS = 5.0
 _ROTATION_RETRY_SECONDS = 60.0
 
@@ -54,7 +54,7 @@ class AuditLog:
         self._thread.start()
 
     def write(self, record: Json) -> None:
-        if self._queue.qsize() < MOST_QUEUED:
+        if self._queue.qsize() < MAX_QUEUED:
             self._queue.put(record)
         else:
             self._count_loss()

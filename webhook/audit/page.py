@@ -7,10 +7,10 @@ from importlib import resources
 import jinja2
 
 from webhook.audit import charts
-from webhook.audit.summary import MOST_ROWS, Summary
+from webhook.audit.summary import MAX_ROWS, Summary
 from webhook.model.spans import format_span
 
-_MOST_CHARTS = 60
+_MAX_CHARTS = 60
 
 
 def render_page(summary: Summary, remarks: list[str]) -> str:
@@ -20,7 +20,7 @@ def render_page(summary: Summary, remarks: list[str]) -> str:
     environment.filters |= {"span": format_span, "number": "{:,}".format, "hours": format_hours}
     report = summary.to_json()
     used = [(queue["queue"] or "", each) for queue in report["queues"] for each in queue["accelerators"]]
-    busiest = sorted(used, key=lambda pair: -pair[1]["hours"])[:_MOST_CHARTS]
+    busiest = sorted(used, key=lambda pair: -pair[1]["hours"])[:_MAX_CHARTS]
     return environment.from_string(template).render(
         report=report,
         remarks=remarks,
@@ -31,7 +31,7 @@ def render_page(summary: Summary, remarks: list[str]) -> str:
         charts_left_out=len(used) - len(busiest),
         hours=sum(each["hours"] for _, each in used),
         rows=summary.rows(),
-        most_rows=MOST_ROWS,
+        most_rows=MAX_ROWS,
         width=charts.WIDTH,
         height=charts.HEIGHT,
         style=style,

@@ -24,9 +24,9 @@ _RUNTIME_LINE = re.compile(r"\S+ (stdout|stderr) ([PF]) ")
 _PADDING = "\ufeff\0\x1a, \t\r\n"
 _TEXTS = ("event", "kind", "namespace", "name", "verdict", "reason", "message", "user", "uid", "operation", "queue")
 _MAPPINGS = ("charge", "released", "queueUsage", "replay")
-_MOST_REMEMBERED = 1000
+_MAX_REMEMBERED = 1000
 # Up to here all files are opened at once, so that a rotation while they are read does no harm.
-_MOST_OPEN = 64
+_MAX_OPEN = 64
 # So that every time can be printed, on any platform.
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
@@ -69,7 +69,7 @@ def read_entries(
     """Files are merged by time; inside one file its own order is kept."""
     files = log_files(sources)
     moment, seen = 0.0, list[Json]()
-    read = _entries if len(files) <= _MOST_OPEN else _when_due
+    read = _entries if len(files) <= _MAX_OPEN else _when_due
     for entry in heapq.merge(*(read(each, intake, advance) for each in files), key=attrgetter("time")):
         if entry.time != moment:
             moment, seen = entry.time, []
@@ -77,7 +77,7 @@ def read_entries(
             # A copy of a file, or a rotated one caught both plain and gzipped.
             intake.duplicates += 1
             continue
-        if len(seen) < _MOST_REMEMBERED:
+        if len(seen) < _MAX_REMEMBERED:
             seen.append(entry.record)
         intake.records += 1
         yield entry

@@ -13,13 +13,13 @@ from webhook.policy.compiled import Policy
 from webhook.state.releases import Release
 from webhook.workloads.kinds import BY_RESOURCE
 
-__all__ = ["Occasion", "decision_context", "decision_record", "logged_decision", "logged_release"]
+__all__ = ["RequestInfo", "decision_context", "decision_record", "logged_decision", "logged_release"]
 
 SCHEMA_VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class Occasion:
+class RequestInfo:
     """What the log knows about a decision and `check` does not."""
 
     user: str
@@ -27,7 +27,7 @@ class Occasion:
     dry_run: bool = False
     # False when the mode let through what the verdict would have stopped or changed.
     enforced: bool = True
-    claim: str = ""
+    decision_id: str = ""
     latency_seconds: float = 0.0
     patch: list[Json] = field(default_factory=list)
     context: Json = field(default_factory=dict)
@@ -49,23 +49,23 @@ def decision_record(workload: Workload, decision: Decision, policy: Policy) -> J
     }
 
 
-def logged_decision(workload: Workload, decision: Decision, policy: Policy, occasion: Occasion) -> Json:
-    context, charge = occasion.context, charge_of(policy, decision.queue, decision.assignments)
-    added = {} if occasion.dry_run else excess(charge, context.get("credit", {}))
+def logged_decision(workload: Workload, decision: Decision, policy: Policy, request_info: RequestInfo) -> Json:
+    context, charge = request_info.context, charge_of(policy, decision.queue, decision.assignments)
+    added = {} if request_info.dry_run else excess(charge, context.get("credit", {}))
     return {
         "event": "decision",
         "time": timestamp(),
         **decision_record(workload, decision, policy),
         "uid": workload.uid,
-        "user": occasion.user,
-        "operation": occasion.operation,
-        "dryRun": occasion.dry_run,
+        "user": request_info.user,
+        "operation": request_info.operation,
+        "dryRun": request_info.dry_run,
         "mode": policy.mode(workload.namespace),
-        "enforced": occasion.enforced,
+        "enforced": request_info.enforced,
         "policyRevision": policy.revision,
-        "latencyMs": round(occasion.latency_seconds * 1000, 2),
-        "claim": occasion.claim,
-        "patch": occasion.patch,
+        "latencyMs": round(request_info.latency_seconds * 1000, 2),
+        "claim": request_info.decision_id,
+        "patch": request_info.patch,
         "queueUsage": queue_usage(policy, decision.queue, context["usage"], added) if context else {},
         "replay": replay_section(workload, decision, policy, context, charge),
     }

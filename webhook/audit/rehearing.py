@@ -7,9 +7,9 @@ from typing import cast
 from webhook.audit.context import read_charge
 from webhook.audit.workload_format import RUNTIME_CLASS, WORKLOAD
 from webhook.engine import flavors
-from webhook.engine.attempt import Demand, as_one, quota_shortfall, units
-from webhook.engine.decide import History, demand_of
+from webhook.engine.decide import History, resolve
 from webhook.engine.devices import count_mismatch
+from webhook.engine.flavor_assigner import ResolvedWorkload, as_one, quota_shortfall, units
 from webhook.engine.quota import Ledger, charge_of
 from webhook.engine.view import ClusterView
 from webhook.model.decision import Assignment, Charge, Decision, Reason, Verdict
@@ -83,17 +83,17 @@ def read_case(record: Json, policy: Policy) -> Case:
 def rehear(case: Case, policy: Policy, ledger: Ledger, *, in_line: bool) -> Decision:
     """Follows engine.decide, with the record in place of the nodes."""
     workload, view = case.workload, cast(ClusterView, _CatalogOnly(case.catalog))
-    demand = demand_of(workload, policy, view, History(queue=case.queue if case.growing else ""))
-    if isinstance(demand, Decision):
-        return demand
-    queue, behaviour = demand.queue_name, policy.behaviour(demand.queue_name)
-    assignments, obstacles = _fit(case, demand, Ledger() if workload.suspended else ledger)
+    resolved = resolve(workload, policy, view, History(queue=case.queue if case.growing else ""))
+    if isinstance(resolved, Decision):
+        return resolved
+    queue, behaviour = resolved.queue_name, policy.behaviour(resolved.queue_name)
+    assignments, obstacles = _fit(case, resolved, Ledger() if workload.suspended else ledger)
     can_wait = workload.placeable and not case.growing
     if workload.suspended and not (obstacles and behaviour.impossible == "Reject"):
         return Decision(Verdict.SKIP, Reason.SUSPENDED, queue)
     action: str
     if obstacles:
-        _, lasting = _fit(case, demand, Ledger())
+        _, lasting = _fit(case, resolved, Ledger())
         reason, action = (
             (Reason.IMPOSSIBLE, behaviour.impossible) if lasting else (Reason.OVER_QUOTA, behaviour.over_quota)
         )
@@ -101,7 +101,7 @@ def rehear(case: Case, policy: Policy, ledger: Ledger, *, in_line: bool) -> Deci
     elif _lacks_room(case, policy, assignments) and not (can_wait and behaviour.no_room == "Admit"):
         reason, action = Reason.NO_ROOM, behaviour.no_room
         obstacles = (Objection("is within quota, but no nodes had room for it at the time", lasting=False),)
-    elif case.behind_in_line and demand.queue and demand.queue.strict_fifo:
+    elif case.behind_in_line and resolved.queue and resolved.queue.strict_fifo:
         reason, action = Reason.OVER_QUOTA, "Wait"
         obstacles = (Objection(f"is behind others in the StrictFIFO queue {queue}", lasting=False),)
     else:
@@ -114,15 +114,15 @@ def _lacks_room(case: Case, policy: Policy, assignments: tuple[Assignment, ...])
     return case.no_room and not all(flavors.merged(policy, each.flavors).autoscaled for each in assignments)
 
 
-def _fit(case: Case, demand: Demand, ledger: Ledger) -> tuple[tuple[Assignment, ...], tuple[Obstacle, ...]]:
+def _fit(case: Case, resolved: ResolvedWorkload, ledger: Ledger) -> tuple[tuple[Assignment, ...], tuple[Obstacle, ...]]:
     """Assignments for every pod set, or else what stops the first that has none."""
     done: list[Assignment] = []
-    for unit in units(demand):
+    for unit in units(resolved):
         obstacles = []
-        for offer in _offers(case, demand, unit):
-            tried = [Assignment(each.name, each.count, each.requests, offer.flavors) for each in unit]
+        for choice in _flavor_choices(case, resolved, unit):
+            tried = [Assignment(each.name, each.count, each.requests, choice.flavors) for each in unit]
             blocked = (
-                _obstacle(case, demand, ledger, offer, each, [*done, *tried[:at]]) for at, each in enumerate(unit)
+                _obstacle(case, resolved, ledger, choice, each, [*done, *tried[:at]]) for at, each in enumerate(unit)
             )
             if not (obstacle := next(filter(None, blocked), None)):
                 done += tried
@@ -133,24 +133,29 @@ def _fit(case: Case, demand: Demand, ledger: Ledger) -> tuple[tuple[Assignment, 
     return tuple(done), ()
 
 
-def _offers(case: Case, demand: Demand, unit: list[PodSet]) -> list[flavors.Offer]:
+def _flavor_choices(case: Case, resolved: ResolvedWorkload, unit: list[PodSet]) -> list[flavors.FlavorChoice]:
     """The flavor that it really got comes first, since only that one is known to have had nodes."""
-    offers = flavors.offers(demand.policy, demand.queue, as_one(unit))
+    choices = flavors.flavor_choices(resolved.policy, resolved.queue, as_one(unit))
     if case.growing:
         held = {key.flavor for key in case.credit}
-        offers = [each for each in offers if held.issuperset(each.flavors)] or offers
-    return sorted(offers, key=lambda each: case.flavors.get(unit[0].name) not in each.flavors)
+        choices = [each for each in choices if held.issuperset(each.flavors)] or choices
+    return sorted(choices, key=lambda each: case.flavors.get(unit[0].name) not in each.flavors)
 
 
 def _obstacle(
-    case: Case, demand: Demand, ledger: Ledger, offer: flavors.Offer, pod_set: PodSet, earlier: list[Assignment]
+    case: Case,
+    resolved: ResolvedWorkload,
+    ledger: Ledger,
+    choice: flavors.FlavorChoice,
+    pod_set: PodSet,
+    earlier: list[Assignment],
 ) -> Obstacle | None:
-    policy, spent = demand.policy, charge_of(demand.policy, demand.queue_name, earlier)
+    policy, spent = resolved.policy, charge_of(resolved.policy, resolved.queue_name, earlier)
     found = (
-        flavors.mismatch(offer, pod_set)
-        or count_mismatch(policy, offer, pod_set)
-        or quota_shortfall(policy, demand.queue, ledger, offer.flavors, pod_set.requests, pod_set.count, spent)
+        flavors.mismatch(choice, pod_set)
+        or count_mismatch(policy, choice, pod_set)
+        or quota_shortfall(policy, resolved.queue, ledger, choice.flavors, pod_set.requests, pod_set.count, spent)
     )
-    if found or offer.autoscaled or not case.no_nodes & {(offer.name, pod_set.name), (offer.name, "")}:
+    if found or choice.autoscaled or not case.no_nodes & {(choice.name, pod_set.name), (choice.name, "")}:
         return found
-    return FlavorMismatch(offer.name or "(none)", "its nodes could not hold it at the time")
+    return FlavorMismatch(choice.name or "(none)", "its nodes could not hold it at the time")

@@ -17,8 +17,8 @@ from webhook.model.raw import Json
 FloatArray = npt.NDArray[np.float64]
 
 # Of refusals and waits, and again of all other records.
-MOST_ROWS = 1000
-_MOST_NAMES = 50_000
+MAX_ROWS = 1000
+_MAX_NAMES = 50_000
 _OTHERS = "(others)"
 _LONGEST_TEXT = 600
 
@@ -82,7 +82,7 @@ class Summary:
         if verdict == "deny":
             user, reason = record.get("user") or "", record.get("reason") or ""
             self._reasons[reason] += 1
-            known = user in self._users or len(self._users) < _MOST_NAMES
+            known = user in self._users or len(self._users) < _MAX_NAMES
             self._users.setdefault(user if known else _OTHERS, Counter())[reason] += 1
         elif verdict == "wait" and enforced and uid:
             self._waits.setdefault(queue, _Moments()).add(uid, time)
@@ -130,7 +130,7 @@ class Summary:
         record["patch"] = record["replay"] = None
         if record.get("charge"):
             record["podSets"] = None
-        push = heapq.heappushpop if len(latest) >= MOST_ROWS else heapq.heappush
+        push = heapq.heappushpop if len(latest) >= MAX_ROWS else heapq.heappush
         push(latest, (time, next(self._arrivals), record))
 
     def _add_usage(self, queue: str, time: float, record: Json) -> None:

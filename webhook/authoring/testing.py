@@ -27,7 +27,7 @@ from webhook.policy.loading import TESTS_FOLDER
 from webhook.policy.parsing import findings_of
 from webhook.policy.settings import API_VERSION
 from webhook.state.cluster import ClusterState
-from webhook.state.snapshot import fill
+from webhook.state.loading import fill
 
 
 def run_tests(folder: Path, policy: Policy) -> list[Json]:

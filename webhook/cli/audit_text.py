@@ -21,7 +21,7 @@ _HEADER = ("TIME (UTC)", "VERDICT", "REASON", "QUEUE", "WORKLOAD", "USER", "DEVI
 _BATCH = 500
 _WIDEST = 48
 _USUAL_WIDTHS = (19, 7, 10, 12, 32, 16, 17)
-_MOST_USERS = 10
+_MAX_USERS = 10
 
 
 def echo_records(entries: Iterator[Entry], *, wide: bool, live: bool) -> None:
@@ -107,9 +107,9 @@ def report_lines(report: Json) -> list[str]:
             for each in report["refusalsByUser"]
         ]
         lines += ["", heading("Refusals by reason"), *table(("", ">"), report["refusalsByReason"].items(), "  ")]
-        lines += ["", heading("Refusals by user"), *table(("", ">", ""), users[:_MOST_USERS], "  ")]
-        if len(users) > _MOST_USERS:
-            lines.append(f"  and {len(users) - _MOST_USERS} more; -o json lists all")
+        lines += ["", heading("Refusals by user"), *table(("", ">", ""), users[:_MAX_USERS], "  ")]
+        if len(users) > _MAX_USERS:
+            lines.append(f"  and {len(users) - _MAX_USERS} more; -o json lists all")
     return lines
 
 

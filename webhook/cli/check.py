@@ -5,17 +5,17 @@ from pathlib import Path
 import click
 import orjson
 
-from webhook.admission.patches import pointer
 from webhook.admission.preview import Preview
-from webhook.admission.stamping import STAMP_PATH
 from webhook.cli.options import Cluster, cluster_options, output_option, policy_option, read_policy
-from webhook.cli.slips import slips_in
 from webhook.cli.terminal import echo_json, styled
+from webhook.cli.typos import slips_in
 from webhook.files.documents import STDIN, Document, read_documents
 from webhook.files.errors import InputError, unusable
 from webhook.model import keys
 from webhook.model.raw import Json, Malformed, Raw, quoted
 from webhook.model.text import counted, listed, printable, suggestion
+from webhook.mutation.patches import pointer
+from webhook.mutation.stamping import STAMP_PATH
 from webhook.workloads.kinds import ADAPTERS
 
 _COLOURS = {"admit": "green", "wait": "yellow", "deny": "red", "skip": "bright_black"}

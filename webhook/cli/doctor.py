@@ -20,7 +20,7 @@ from webhook.files.documents import MAX_MANIFEST_BYTES, read_bytes
 from webhook.model.text import counted, printable
 from webhook.tls.issuing import CERT_FILE
 
-_MOST_OF_A_CHECK = 10
+_MAX_OF_A_CHECK = 10
 
 
 @click.command()
@@ -50,11 +50,11 @@ def doctor(policy_dir: Path | None, cluster: Cluster, namespace: str, cert_dir: 
         totals, shown = Counter(each.check for each in faults), Counter[str]()
         for fault in faults:
             shown[fault.check] += 1
-            if shown[fault.check] <= _MOST_OF_A_CHECK:
+            if shown[fault.check] <= _MAX_OF_A_CHECK:
                 severity = styled(f"{fault.severity.upper():7}", SEVERITY_COLOURS[fault.severity])
                 echo(f"{severity} {printable(fault.message)} [{fault.check}]", paragraph(fault.advice, " " * 8), "")
-            elif shown[fault.check] == _MOST_OF_A_CHECK + 1:
-                echo(f"        And {totals[fault.check] - _MOST_OF_A_CHECK} more like these; -o json lists all.", "")
+            elif shown[fault.check] == _MAX_OF_A_CHECK + 1:
+                echo(f"        And {totals[fault.check] - _MAX_OF_A_CHECK} more like these; -o json lists all.", "")
         state = survey.state
         echo(
             f"{counted(severities['error'], 'error')} and {counted(severities['warning'], 'warning')} in "

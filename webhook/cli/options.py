@@ -21,7 +21,7 @@ from webhook.policy.compiled import DEFAULT_NAMESPACE, Policy
 from webhook.policy.loading import load_policy
 from webhook.policy.settings import Settings
 from webhook.state.cluster import ClusterState
-from webhook.state.snapshot import fill
+from webhook.state.loading import fill
 
 if TYPE_CHECKING:
     from webhook.kube.api import Connection

@@ -66,7 +66,9 @@ def _lines(tree: Json, depth: int | None) -> list[str]:
 
 
 def _branches(domains: list[Json], indent: str, depth: int) -> Iterator[tuple[str, ...]]:
-    for domain in domains if depth else ():
+    if not depth:
+        return
+    for domain in domains:
         last, is_node = domain is domains[-1], "domains" not in domain
         kind = "" if is_node else domain["level"].rpartition("/")[2] + " "
         lost = is_node and domain["allocatable"] < domain["capacity"]

@@ -16,7 +16,7 @@ from webhook.model.raw import Json
 from webhook.model.spans import format_span
 from webhook.model.text import counted, listed, printable
 
-_MOST_ROWS = 8
+_MAX_ROWS = 8
 
 
 @click.command()
@@ -97,5 +97,5 @@ def _lines(answer: Json) -> list[str]:
 
 
 def _capped(header: tuple[str, ...], rows: Sequence[Sequence[object]]) -> list[str]:
-    rest = [f"  and {len(rows) - _MOST_ROWS} more; -o json lists all"] if len(rows) > _MOST_ROWS else []
-    return [*table(header, rows[:_MOST_ROWS], "  "), *rest]
+    rest = [f"  and {len(rows) - _MAX_ROWS} more; -o json lists all"] if len(rows) > _MAX_ROWS else []
+    return [*table(header, rows[:_MAX_ROWS], "  "), *rest]

@@ -5,15 +5,15 @@ import threading
 import time
 from collections.abc import Callable
 
-from webhook.admission.desk import Desk
-from webhook.controller.announcing import Announcer
-from webhook.controller.release import Releaser
+from webhook.admission.assumptions import Assumptions
+from webhook.controller.pending_events import PendingEvents
 from webhook.controller.repair import Repairer
+from webhook.controller.scheduler import Scheduler
 from webhook.controller.ungating import Ungater
 from webhook.controller.writer import Writer
 from webhook.kube.api import Api, ApiError
 from webhook.kube.events import Events
-from webhook.state.authority import NotDeciding, Unavailable
+from webhook.state.leadership import NotLeader, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def attempt(chore: Callable[[], object]) -> None:
     """A chore that cannot run now runs next time, and one that fails must not stop the others."""
     try:
         chore()
-    except (NotDeciding, Unavailable):
+    except (NotLeader, Unavailable):
         pass
     except ApiError as error:
         log.warning("%s", error)
@@ -38,31 +38,31 @@ def repeat(stop: threading.Event, seconds: float, chore: Callable[[], object]) -
 
 
 class Controller:
-    def __init__(self, api: Api, desk: Desk, events: Events) -> None:
-        self._desk = desk
-        self._writer = Writer(api, desk)
-        self._ungater = Ungater(desk, self._writer, events)
-        self._releaser = Releaser(desk, self._writer, events)
-        self._announcer = Announcer(desk, self._writer, events)
-        self._repairer = Repairer(desk, self._writer, self._ungater, events)
+    def __init__(self, api: Api, assumptions: Assumptions, events: Events) -> None:
+        self._assumptions = assumptions
+        self._writer = Writer(api, assumptions)
+        self._ungater = Ungater(assumptions, self._writer, events)
+        self._scheduler = Scheduler(assumptions, self._writer, events)
+        self._pending_events = PendingEvents(assumptions, self._writer, events)
+        self._repairer = Repairer(assumptions, self._writer, self._ungater, events)
 
     def run(self, stop: threading.Event) -> None:
         # Repair reads from the API server, and a release must not wait for that.
         threading.Thread(target=repeat, args=(stop, TICK_SECONDS, self._tick), name="repair", daemon=True).start()
-        opened = self._desk.shared.opened
+        opened = self._assumptions.shared.opened
         while not stop.is_set():
             opened.wait(TICK_SECONDS)
             opened.clear()
             started = time.monotonic()
             # Work that is running already gets room before work that waits.
             attempt(self._ungater.run_pass)
-            attempt(self._releaser.run_pass)
+            attempt(self._scheduler.run_pass)
             # Under a storm of events, leave most of the time to admission.
             stop.wait(min(TICK_SECONDS, max(0.02, 2 * (time.monotonic() - started))))
         self._writer.close()
 
     def _tick(self) -> None:
         attempt(self._repairer.tick)
-        attempt(self._announcer.tick)
-        with self._desk.shared.locked() as state:
+        attempt(self._pending_events.tick)
+        with self._assumptions.shared.locked() as state:
             self._writer.forget_finished(state)

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Mapping
 
 from webhook.admission import registration
-from webhook.admission.patches import get_at, pointer
 from webhook.kube.api import JSON_PATCH, Api, ApiError
 from webhook.model.raw import Json
+from webhook.mutation.patches import get_at, pointer
 from webhook.policy.compiled import Policy
 
 log = logging.getLogger(__name__)

@@ -31,8 +31,8 @@ class StuckPins:
         by_root: dict[str, list[PodRecord]] = {}
         for identity in state.unbound:
             pod = state.pods[identity]
-            if pod.grant and state.policy.enforces(identity.namespace):
-                by_root.setdefault(pod.grant.root or pod.uid, []).append(pod)
+            if pod.assigned and state.policy.enforces(identity.namespace):
+                by_root.setdefault(pod.assigned.root or pod.uid, []).append(pod)
         self._batches = {root: self._batch(root, pods, now) for root, pods in by_root.items()}
         self._doomed_since = {
             pod.uid: self._doomed_since.get(pod.uid, now)
@@ -58,7 +58,7 @@ class StuckPins:
 
 
 def _is_doomed(pod: PodRecord, state: ClusterState) -> bool:
-    name = pod.grant.planned_node if pod.grant else ""
+    name = pod.assigned.planned_node if pod.assigned else ""
     node = state.nodes.node(name)
     if node is None or node.cordoned or not node.ready:
         return bool(name)

@@ -1,11 +1,10 @@
 """Giving gated children their slots."""
 
-from webhook.admission.desk import Desk
-from webhook.admission.rulings import Ruling, root_of, rule_child, rule_root
-from webhook.controller.stored import let_go, stored_subject
-from webhook.controller.writer import Writer, new_claim_id
-from webhook.engine.children import Slots
+from webhook.admission.assumptions import Assumptions
+from webhook.controller.stored import let_go, stored_candidate
+from webhook.controller.writer import Writer, new_id
 from webhook.engine.decide import History
+from webhook.engine.slots import Slots
 from webhook.explain.decisions import describe
 from webhook.kube.events import Events
 from webhook.model import keys
@@ -13,6 +12,7 @@ from webhook.model.decision import Reason, Verdict
 from webhook.model.obstacles import Objection
 from webhook.model.raw import Raw
 from webhook.model.workload import Identity
+from webhook.mutation.admit import Mutation, admit_pod, admit_workload, root_of
 from webhook.state.cluster import ClusterState
 from webhook.state.records import PodRecord
 from webhook.workloads.kinds import POD
@@ -20,28 +20,31 @@ from webhook.workloads.pod import MAIN
 
 
 class Ungater:
-    def __init__(self, desk: Desk, writer: Writer, events: Events) -> None:
+    def __init__(self, assumptions: Assumptions, writer: Writer, events: Events) -> None:
         # Roots with a child that only a new plan can place: since when, and why. Replaced whole, never edited.
-        self.homeless: dict[str, tuple[float, str]] = {}
-        self._desk, self._writer, self._events = desk, writer, events
+        self.unplaceable: dict[str, tuple[float, str]] = {}
+        self._assumptions, self._writer, self._events = assumptions, writer, events
         self._told: set[Identity] = set()
 
     def run_pass(self) -> None:
-        earlier, homeless = self.homeless, {}
+        earlier, unplaceable = self.unplaceable, {}
         try:
-            with self._desk.deciding() as state:
+            with self._assumptions.as_leader() as state:
                 gated = {root: list(children) for root, children in state.gated.items() if not _waits(root, state)}
             self._told.intersection_update(identity for children in gated.values() for identity in children)
             for root, children in gated.items():
                 for identity in children:
                     if self._writer.full:
                         return
-                    with self._desk.shared.locked():
+                    with self._assumptions.shared.locked():
                         if cause := self._try(identity, state):
-                            homeless[root] = (earlier[root][0] if root in earlier else self._desk.clock(), cause)
+                            unplaceable[root] = (
+                                earlier[root][0] if root in earlier else self._assumptions.clock(),
+                                cause,
+                            )
         finally:
             # Only what this pass has seen for itself may cost a Job its running pods.
-            self.homeless = homeless
+            self.unplaceable = unplaceable
 
     def _try(self, identity: Identity, state: ClusterState) -> str:
         """Returns why its root should be planned again, if it should."""
@@ -51,29 +54,29 @@ class Ungater:
         enforced, slots = state.policy.enforces(identity.namespace), _slots_for(pod, state)
         if enforced and not _has_a_chance(pod, slots, state):
             return ""
-        self._desk.authority.term()
-        subject = stored_subject(POD, pod.source, state)
+        self._assumptions.leadership.term()
+        candidate = stored_candidate(POD, pod.source, state)
         if not enforced:
-            ruling = let_go(subject)
-        elif root := root_of(subject.workload, state, trusted=True):
-            ruling = rule_child(subject, root, state, new_claim_id())
+            mutation = let_go(candidate)
+        elif root := root_of(candidate.workload, state, trusted=True):
+            mutation = admit_pod(candidate, root, state, new_id())
         else:
             # It was orphaned, or its owner turned out not to be ours.
-            ruling = rule_root(subject, state, new_claim_id(), 0, History(in_line=True))
-        if ruling.decision.verdict == Verdict.ADMIT or not enforced:
-            self._writer.apply(ruling, pod.source, state)
+            mutation = admit_workload(candidate, state, new_id(), 0, History(in_line=True))
+        if mutation.decision.verdict == Verdict.ADMIT or not enforced:
+            self._writer.apply(mutation, pod.source, state)
             return ""
-        self._tell(pod, ruling)
-        return _cause_to_replan(pod, ruling.decision.reason, slots, state) if slots else ""
+        self._tell(pod, mutation)
+        return _cause_to_replan(pod, mutation.decision.reason, slots, state) if slots else ""
 
-    def _tell(self, pod: PodRecord, ruling: Ruling) -> None:
-        decision = ruling.decision
+    def _tell(self, pod: PodRecord, mutation: Mutation) -> None:
+        decision = mutation.decision
         passing = decision.reason == Reason.OVER_QUOTA and all(
             isinstance(each, Objection) for each in decision.obstacles
         )
         if not passing and pod.identity not in self._told:
             self._told.add(pod.identity)
-            message = f"[{decision.reason}] {describe(ruling.subject.workload, decision)}"
+            message = f"[{decision.reason}] {describe(mutation.candidate.workload, decision)}"
             self._events.emit(pod.identity, pod.uid, "Waiting", message, warning=True)
 
 
@@ -101,7 +104,7 @@ def _cause_to_replan(pod: PodRecord, reason: Reason, slots: Slots, state: Cluste
     """A new plan stops every pod of the root, so it must promise more than waiting does."""
     if reason == Reason.NO_ROOM and (slots.assignment.domain or slots.assignment.slice_path):
         return f"its required domain has no room for pod {pod.identity.name}"
-    if reason == Reason.NO_ROOM and pod.grant and pod.grant.root not in state.accounts.tallies:
+    if reason == Reason.NO_ROOM and pod.assigned and pod.assigned.root not in state.accounts.child_usage:
         return f"no node has room for pod {pod.identity.name}, and none of its pods runs"
     if reason == Reason.OVER_QUOTA and slots.spare <= 0 and state.policy.settings.repair.force_delete_after_seconds:
         return f"a pod on a lost node holds the quota that pod {pod.identity.name} needs"

@@ -4,12 +4,12 @@ import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from webhook.controller.stored import stored_subject
+from webhook.controller.stored import stored_candidate
 from webhook.model.quantities import Resources, is_extended
 from webhook.model.stamp import Stamp
 from webhook.model.workload import Identity, Workload
 from webhook.state.cluster import ClusterState
-from webhook.state.line import Place, place_of
+from webhook.state.pending import QueueKey, queue_key
 from webhook.state.records import JobRecord, PodRecord
 from webhook.state.shared import SharedState
 from webhook.workloads.kinds import BY_RESOURCE
@@ -17,8 +17,8 @@ from webhook.workloads.requests import ContainerDefaults
 
 
 @dataclass(frozen=True, slots=True, order=True)
-class Waiter:
-    place: Place
+class PendingWorkload:
+    place: QueueKey
     record: PodRecord | JobRecord = field(compare=False)
     stamp: Stamp = field(compare=False)
 
@@ -32,7 +32,7 @@ class Group:
     # Equal for groups that differ only in `size`: their pod counts, CPU and memory.
     family: str
     size: Resources
-    waiters: list[Waiter] = field(default_factory=list)
+    waiters: list[PendingWorkload] = field(default_factory=list)
 
 
 class Waiters:
@@ -41,11 +41,11 @@ class Waiters:
     def __init__(self, shared: SharedState) -> None:
         self._shared = shared
         self._groups: dict[str, Group] = {}
-        self._known: dict[Identity, tuple[str, Waiter]] = {}
+        self._known: dict[Identity, tuple[str, PendingWorkload]] = {}
         # What each namespace's LimitRanges said when its waiters were read.
         self._defaults: dict[str, ContainerDefaults] = {}
         with shared.locked() as state:
-            self._changed = state.line.follow()
+            self._changed = state.pending.follow()
 
     def groups(self) -> Iterator[Group]:
         return iter(self._groups.values())
@@ -78,11 +78,11 @@ class Waiters:
 
     def _add(self, identity: Identity, state: ClusterState) -> None:
         record = state.record(identity)
-        if record is None or record.source is None or record.waiting is None or identity not in state.line:
+        if record is None or record.source is None or record.waiting is None or identity not in state.pending:
             return
         self._defaults.setdefault(identity.namespace, state.catalog.container_defaults(identity.namespace))
-        workload = _anonymous(stored_subject(BY_RESOURCE[identity.resource], record.source, state).workload)
-        key, waiter = repr(workload), Waiter(place_of(identity, record.waiting), record, record.waiting)
+        workload = _anonymous(stored_candidate(BY_RESOURCE[identity.resource], record.source, state).workload)
+        key, waiter = repr(workload), PendingWorkload(queue_key(identity, record.waiting), record, record.waiting)
         if key not in self._groups:
             self._groups[key] = Group(workload, *_family_and_size(workload))
         bisect.insort(self._groups[key].waiters, waiter)

@@ -117,7 +117,7 @@ def unchecked_pods(survey: Survey) -> Iterator[Fault]:
     )
     older, newer = list[Identity](), list[Identity]()
     for identity, pod in sorted(state.pods.items()):
-        if pod.grant or not pod.active or not policy.enforces(identity.namespace):
+        if pod.assigned or not pod.active or not policy.enforces(identity.namespace):
             continue
         let_pass = policy.settings.unqueued == "Allow" and not policy.local_queue(identity.namespace, pod.queue_name)
         if not let_pass and any(map(policy.is_accelerator, pod.requests)):
@@ -125,7 +125,7 @@ def unchecked_pods(survey: Survey) -> Iterator[Fault]:
             (older if since and created and created <= since else newer).append(identity)
     for pods in filter(None, (newer, older)):
         names = tuple(f"{each.namespace}/{each.name}" for each in pods)
-        free = sum(not ((found := state.accounts.footprints.get(each)) and found.charge) for each in pods)
+        free = sum(not ((found := state.accounts.pod_usages.get(each)) and found.charge) for each in pods)
         cost = f"{free} of them count against no queue" if free else "They count against their namespace's queue"
         if pods is older:
             message = f"{counted(len(pods), 'GPU pod')} from before the registration: {listed(names, 5)}."
@@ -140,8 +140,8 @@ def stuck_pins(survey: Survey) -> Iterator[Fault]:
     state, by_cause = survey.state, dict[str, list[Identity]]()
     patience = state.policy.settings.repair.stuck_after_seconds
     for identity in sorted(state.unbound):
-        grant = state.pods[identity].grant
-        name = grant.planned_node if grant else ""
+        assigned = state.pods[identity].assigned
+        name = assigned.planned_node if assigned else ""
         node = state.nodes.node(name)
         if name and (node is None or node.cordoned or not node.ready):
             cause = f"{name}, which is {'gone' if node is None else 'cordoned' if node.cordoned else 'not Ready'}"

@@ -33,7 +33,9 @@ def devices_on(node: Node, policy: Policy) -> list[str]:
 def lost_devices(survey: Survey) -> Iterator[Fault]:
     for node in survey.state.nodes.all():
         devices = devices_on(node, survey.policy)
-        for name in devices if any(node.allocatable.get(each) for each in devices) else ():
+        if not any(node.allocatable.get(each) for each in devices):
+            continue
+        for name in devices:
             offered, capacity = node.allocatable.get(name, 0), node.capacity[name]
             if offered < capacity:
                 message = f"{node.name} offers only {offered} of {capacity} {name}: allocatable is below capacity."
@@ -98,8 +100,8 @@ def missing_topology_labels(survey: Survey) -> Iterator[Fault]:
     missing: dict[str, dict[str, None]] = {}
     for flavor, resource in accelerator_flavors(survey.state):
         for node in nodes_of(survey.state, flavor):
-            for level in flavor.levels if node.capacity.get(resource) else ():
-                if level not in node.labels:
+            for level in flavor.levels:
+                if node.capacity.get(resource) and level not in node.labels:
                     missing.setdefault(level, {})[node.name] = None
     for level, nodes in missing.items():
         message = f"The topology label {level} is missing on {counted(len(nodes), 'GPU node')}: {listed(nodes)}."

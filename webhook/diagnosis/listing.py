@@ -11,13 +11,13 @@ from webhook.files.errors import unusable
 from webhook.kube.api import Api, ApiError
 from webhook.model.raw import Json
 from webhook.model.workload import POD_RESOURCE
-from webhook.state.feeds import FEEDS, NODES
+from webhook.state.watched import NODES, WATCHED
 
 
 def list_cluster(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Iterator[Document]:
     """Only nodes and pods are a must: a researcher may not be allowed to list the rest."""
     listed, refused, taken_at = [], [], datetime.now(UTC)
-    sources = [(each.api_version, each.kind, each.collection, each.query, each.resource) for each in FEEDS.values()]
+    sources = [(each.api_version, each.kind, each.collection, each.query, each.resource) for each in WATCHED.values()]
     for kind, version in snapshots.EXTRA_KINDS.items():
         inside = f"namespaces/{own_namespace}/" if kind in (snapshots.LEASE, snapshots.CERTIFICATE) else ""
         sources.append((version, kind, f"/apis/{version}/{inside}{kind.lower()}s", {}, ""))

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from webhook.engine.room import Ground, Shape
+from webhook.engine.room import NodeSnapshot, PodSetInFlavor
 from webhook.explain.amounts import amount_of
 from webhook.model.nodes import Node
 from webhook.model.quantities import is_extended
 from webhook.model.raw import Json
 from webhook.model.selectors import has_labels
 from webhook.state.cluster import ClusterState
-from webhook.state.footprints import Footprint
+from webhook.state.pod_usage import PodUsage
 
 FITS = "with room for one pod"
 _VERBS = {"with": "has", "without": "lacks", "whose": "is a node whose"}
@@ -80,19 +80,19 @@ class Fit:
         return f"{self.node.name} {', and '.join(phrases)}"
 
 
-def judge_nodes(state: ClusterState, shapes: Iterable[Shape], own: Footprint | None = None) -> list[Fit]:
+def judge_nodes(state: ClusterState, flavored_sets: Iterable[PodSetInFlavor], own: PodUsage | None = None) -> list[Fit]:
     """Each node under the flavor that suits it best. `own` is what the pod itself has reserved."""
     best: dict[str, Fit] = {}
-    for shape in shapes:
-        node_filter, room = shape.node_filter(ideal=False), shape.room(Ground(state.nodes))
+    for flavored in flavored_sets:
+        node_filter, room = flavored.node_filter(ideal=False), flavored.room(NodeSnapshot(state.nodes))
         for node in state.nodes.all():
             mine = own.requests if own and own.node == node.name else {}
-            in_flavor = has_labels(node.labels, dict(shape.offer.labels))
+            in_flavor = has_labels(node.labels, dict(flavored.choice.labels))
             objection = node_filter.objection(node) or ""
             fit = Fit(
                 node,
                 objection if in_flavor else "in no flavor that it can use",
-                _lacks(state, node, shape.pod_set.requests, mine),
+                _lacks(state, node, flavored.pod_set.requests, mine),
                 in_flavor,
                 bool(mine or room[state.nodes.row_of(node.name)]),
             )

@@ -6,9 +6,9 @@ from webhook.diagnosis import nodes
 from webhook.diagnosis.answers import Answer, advice_for_node
 from webhook.diagnosis.survey import Survey
 from webhook.diagnosis.waiting import add_quota, stored_workload
-from webhook.engine.attempt import Demand
-from webhook.engine.completion import completed
-from webhook.engine.decide import demand_of
+from webhook.engine.decide import resolve
+from webhook.engine.defaulting import completed
+from webhook.engine.flavor_assigner import ResolvedWorkload
 from webhook.engine.flavors import merged
 from webhook.model import keys
 from webhook.model.raw import Raw
@@ -32,8 +32,8 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
     pod_set = replace(completed(workload, workload.pod_sets[0], Behaviour(), state.catalog), topology=None, gpu=None)
     if pod_set.scheduler != keys.VOLCANO:
         pod_set = replace(pod_set, numa_policy="", aligned=())
-    shape = Demand(state.policy, None, (pod_set,)).shape(pod_set, merged(state.policy, ()))
-    fits = nodes.judge_nodes(state, [shape], state.accounts.footprints.get(identity))
+    flavored = ResolvedWorkload(state.policy, None, (pod_set,)).flavored(pod_set, merged(state.policy, ()))
+    fits = nodes.judge_nodes(state, [flavored], state.accounts.pod_usages.get(identity))
     answer = Answer(identity, "pending", "", "NoRoom", nodes=nodes.grouped(fits))
     if fitting := [each.node.name for each in fits if each.cause == nodes.FITS]:
         answer.reason, answer.summary = "NotScheduled", f"{start}, though it fits on {listed(fitting, 3)}."
@@ -44,22 +44,22 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
         answer.advice += advice_for_node(miss)
     else:
         answer.summary = f"{start}: the cluster has no nodes."
-    if pod.grant and pod.grant.pinned:
-        answer.details.append(f"gpuwarden pinned it to {pod.grant.planned_node or 'one domain'}.")
+    if pod.assigned and pod.assigned.pinned:
+        answer.details.append(f"gpuwarden pinned it to {pod.assigned.planned_node or 'one domain'}.")
         answer.advice.append(
             "gpuwarden plans it again by itself; if that does not happen within minutes, run `gpuwarden doctor`."
             if pod.owner
             else "Delete it and create it again to have it placed afresh."
         )
-    elif not pod.grant:
+    elif not pod.assigned:
         answer.details.append("gpuwarden did not admit it, so it is the scheduler that it waits for.")
     for each in raw.at("status").each("conditions"):
         if each.text("type") == "PodScheduled" and each.text("message"):
             answer.details.append(f"The scheduler says: {each.text('message')}")
     owner = state.owner_of(identity.namespace, pod.owner.uid) if pod.owner else None
     queued = replace(workload, queue_name=workload.queue_name or (owner.queue_name if owner else ""))
-    if isinstance(demand := demand_of(queued, state.policy, state), Demand):
-        add_quota(survey, answer, demand, set())
+    if isinstance(resolved := resolve(queued, state.policy, state), ResolvedWorkload):
+        add_quota(survey, answer, resolved, set())
         # Its own share is part of `used` already.
         answer.quota = [{**each, "needed": None} for each in answer.quota]
     return answer

@@ -13,7 +13,7 @@ from webhook.state.cluster import ClusterState
 
 
 def queue_records(state: ClusterState) -> list[Json]:
-    lines = state.line.queues()
+    lines = state.pending.queues()
     return [
         {
             "queue": name,
@@ -88,13 +88,13 @@ def _charges(state: ClusterState) -> dict[str, tuple[Identity, dict[QuotaKey, in
         if job.running:
             charges[title_of(identity)] = (identity, dict(state.credit(identity)))
     for identity, pod in state.pods.items():
-        footprint = state.accounts.footprints.get(identity)
-        if not (footprint and footprint.charge):
+        pod_usage = state.accounts.pod_usages.get(identity)
+        if not (pod_usage and pod_usage.charge):
             continue
-        root = state.job(footprint.root)
+        root = state.job(pod_usage.root)
         title = f"{pod.owner.kind} {identity.namespace}/{pod.owner.name}" if pod.owner else title_of(identity)
         charge = charges.setdefault(title_of(root.identity) if root else title, (identity, {}))[1]
-        accumulate(charge, footprint.charge)
+        accumulate(charge, pod_usage.charge)
         if root and root.running:
-            accumulate(charge, footprint.covered or {}, -1)
+            accumulate(charge, pod_usage.covered or {}, -1)
     return charges

@@ -12,8 +12,8 @@ from webhook.model.raw import Json, Malformed, Raw, quoted
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import API_VERSION
 from webhook.state.cluster import ClusterState
-from webhook.state.feeds import FEEDS, feed_for
-from webhook.state.snapshot import fill
+from webhook.state.loading import fill
+from webhook.state.watched import WATCHED, watched_kind
 
 KIND = "Snapshot"
 VERSION = 1
@@ -27,7 +27,7 @@ EXTRA_KINDS = {
     CERTIFICATE: "cert-manager.io/v1",
 }
 _KINDS = {(API_VERSION, KIND.lower()): KIND} | {
-    (each.api_version, each.kind.lower()): each.kind for each in FEEDS.values()
+    (each.api_version, each.kind.lower()): each.kind for each in WATCHED.values()
 }
 
 
@@ -75,7 +75,7 @@ def snapshot_of(documents: Iterable[Document], policy: Policy) -> list[Json]:
                 objects[0] = obj
             # An object that cannot be read is reported by `fill`.
             with contextlib.suppress(Malformed):
-                if is_extra(obj) or ((feed := feed_for(obj)) and feed.only in (None, feed.key(Raw(obj)))):
+                if is_extra(obj) or ((watched := watched_kind(obj)) and watched.only in (None, watched.key(Raw(obj)))):
                     objects.append(redacted(obj))
 
     fill(ClusterState(policy), kept())

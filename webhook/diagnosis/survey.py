@@ -11,8 +11,8 @@ from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.workload import Identity
 from webhook.policy.compiled import Policy
 from webhook.state.cluster import ClusterState
-from webhook.state.feeds import feed_for
-from webhook.state.snapshot import fill
+from webhook.state.loading import fill
+from webhook.state.watched import watched_kind
 from webhook.workloads.kinds import BY_RESOURCE
 
 
@@ -82,9 +82,9 @@ def _keep(survey: Survey, obj: Json) -> None:
             survey.others.setdefault(kind, [])
     elif snapshots.is_extra(obj) or (obj.get("apiVersion"), obj.get("kind")) == ("v1", "Event"):
         survey.others.setdefault(obj["kind"], []).append(obj)
-    elif (feed := feed_for(obj)) and feed.resource in BY_RESOURCE:
+    elif (watched := watched_kind(obj)) and watched.resource in BY_RESOURCE:
         phase = raw.at("status").text("phase", "Pending")
-        if phase != "Pending" and BY_RESOURCE[feed.resource].is_pod:
+        if phase != "Pending" and BY_RESOURCE[watched.resource].is_pod:
             created = raw.at("metadata").text("creationTimestamp")
             obj = {"metadata": {"creationTimestamp": created}, "status": {"phase": phase}}
-        survey.workloads[Identity(feed.resource, *feed.key(raw))] = obj
+        survey.workloads[Identity(watched.resource, *watched.key(raw))] = obj

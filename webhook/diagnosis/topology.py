@@ -51,7 +51,9 @@ def _tree(state: ClusterState, flavor: Flavor, resource: str, per_pod: int) -> J
     )
     root = _domain("", flavor.name, levels, leaves)
     largest, layer = [], [("", root)]
-    for level in ("", *levels, keys.HOSTNAME) if leaves else ():
+    for level in ("", *levels, keys.HOSTNAME):
+        if not leaves:
+            break
         path, best = max(layer, key=lambda each: each[1]["pods"])
         name = best["name"] if level == keys.HOSTNAME else path
         largest.append(

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from webhook.admission.rulings import read_workload
 from webhook.diagnosis import nodes
 from webhook.diagnosis.answers import Answer, advice_for_node, advice_for_obstacle
 from webhook.diagnosis.queues import holders, pairs_of, quota_record
 from webhook.diagnosis.survey import Survey, title_of
 from webhook.engine import flavors
-from webhook.engine.attempt import Demand
-from webhook.engine.decide import History, decide, demand_of
+from webhook.engine.decide import History, decide, resolve
+from webhook.engine.flavor_assigner import ResolvedWorkload
 from webhook.explain.decisions import describe
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.obstacles import (
@@ -26,6 +25,7 @@ from webhook.model.spans import format_span
 from webhook.model.stamp import Stamp
 from webhook.model.text import counted
 from webhook.model.workload import Identity, PodSet, Workload
+from webhook.mutation.admit import read_workload
 from webhook.policy.compiled import ANY_FLAVOR
 from webhook.workloads.kinds import BY_RESOURCE
 
@@ -48,7 +48,7 @@ def stored_workload(survey: Survey, identity: Identity) -> Workload:
 def explain_waiter(survey: Survey, identity: Identity, stamp: Stamp) -> Answer:
     state, workload = survey.state, stored_workload(survey, identity)
     decision = decide(workload, state.policy, state, History(avoid=stamp.avoid, in_line=True))
-    line = state.line.queues().get(stamp.queue, [])
+    line = state.pending.queues().get(stamp.queue, [])
     ahead, queue = line[: line.index(identity)] if identity in line else [], state.policy.queues.get(stamp.queue)
     if decision.verdict == Verdict.ADMIT and ahead and queue and queue.strict_fifo:
         behind = BehindInLine(stamp.queue, len(ahead))
@@ -93,57 +93,59 @@ def add_decision(survey: Survey, answer: Answer, workload: Workload, decision: D
     first, *rest = describe(workload, replace(decision, position=0)).split("\n")
     answer.details += [f"It{first.removeprefix(workload.title)}", *(each.strip() for each in rest)]
     answer.advice += [each for obstacle in decision.obstacles for each in advice_for_obstacle(obstacle)]
-    demand = demand_of(workload, state.policy, state)
-    if not isinstance(demand, Demand):
+    resolved = resolve(workload, state.policy, state)
+    if not isinstance(resolved, ResolvedWorkload):
         return
     add_quota(
-        survey, answer, demand, {each.resource for each in decision.obstacles if isinstance(each, QuotaShortfall)}
+        survey, answer, resolved, {each.resource for each in decision.obstacles if isinstance(each, QuotaShortfall)}
     )
     short = [each for each in decision.obstacles if isinstance(each, _ABOUT_NODES)]
     if short:
         # An obstacle that is about several pod sets is best shown by the one with the most devices.
-        named = (each for each in demand.pod_sets if each.name == getattr(short[0], "pod_set", None))
-        pod_set = next(named, None) or max(demand.pod_sets, key=lambda each: _devices(demand, each))
+        named = (each for each in resolved.pod_sets if each.name == getattr(short[0], "pod_set", None))
+        pod_set = next(named, None) or max(resolved.pod_sets, key=lambda each: _devices(resolved, each))
         within_quota = {each.flavor for each in short}
-        offers = [each for each in _offers(demand, pod_set) if each.name in within_quota] or _offers(demand, pod_set)
-        fits = nodes.judge_nodes(state, [demand.shape(pod_set, each) for each in offers])
+        choices = [each for each in _flavor_choices(resolved, pod_set) if each.name in within_quota] or _flavor_choices(
+            resolved, pod_set
+        )
+        fits = nodes.judge_nodes(state, [resolved.flavored(pod_set, each) for each in choices])
         answer.nodes, answer.nearest = nodes.grouped(fits), nodes.nearest_miss(fits)
         answer.advice += advice_for_node(answer.nearest) if answer.nearest else []
 
 
-def add_quota(survey: Survey, answer: Answer, demand: Demand, scarce: set[str]) -> None:
+def add_quota(survey: Survey, answer: Answer, resolved: ResolvedWorkload, scarce: set[str]) -> None:
     """Of the accelerators that it asks for, and of whatever else has run out."""
-    if demand.queue is None:
+    if resolved.queue is None:
         return
     state, needed = survey.state, dict[tuple[str, str], int]()
-    for pod_set in demand.pod_sets:
-        usable = {ANY_FLAVOR, *(name for offer in _offers(demand, pod_set) for name in offer.flavors)}
-        for flavor, resource in pairs_of(state, demand.queue):
+    for pod_set in resolved.pod_sets:
+        usable = {ANY_FLAVOR, *(name for choice in _flavor_choices(resolved, pod_set) for name in choice.flavors)}
+        for flavor, resource in pairs_of(state, resolved.queue):
             matters = resource in scarce or state.policy.is_accelerator(resource)
             if flavor in usable and matters and (amount := pod_set.requests.get(resource, 0) * pod_set.count):
                 needed[flavor, resource] = needed.get((flavor, resource), 0) + amount
-    answer.queue = demand.queue_name
+    answer.queue = resolved.queue_name
     answer.quota = [
-        {**quota_record(state, demand.queue, pair), "needed": format_amount(pair[1], amount)}
+        {**quota_record(state, resolved.queue, pair), "needed": format_amount(pair[1], amount)}
         for pair, amount in needed.items()
     ]
-    answer.holders = holders(survey, demand.queue, needed)
+    answer.holders = holders(survey, resolved.queue, needed)
 
 
-def _devices(demand: Demand, pod_set: PodSet) -> int:
-    return sum(amount for name, amount in pod_set.requests.items() if demand.policy.is_accelerator(name))
+def _devices(resolved: ResolvedWorkload, pod_set: PodSet) -> int:
+    return sum(amount for name, amount in pod_set.requests.items() if resolved.policy.is_accelerator(name))
 
 
-def _offers(demand: Demand, pod_set: PodSet) -> list[flavors.Offer]:
-    offers = flavors.offers(demand.policy, demand.queue, pod_set)
-    return [each for each in offers if not flavors.mismatch(each, pod_set)]
+def _flavor_choices(resolved: ResolvedWorkload, pod_set: PodSet) -> list[flavors.FlavorChoice]:
+    choices = flavors.flavor_choices(resolved.policy, resolved.queue, pod_set)
+    return [each for each in choices if not flavors.mismatch(each, pod_set)]
 
 
 def _fits_already(survey: Survey, answer: Answer, stamp: Stamp) -> None:
     title, record = title_of(answer.identity), survey.state.record(answer.identity)
     pause = stamp.not_before / 10**6 - survey.now.timestamp()
     answer.reason = "Replanning" if stamp.replans else "AboutToStart"
-    if record and stamp.replans and record.uid in survey.state.accounts.tallies:
+    if record and stamp.replans and record.uid in survey.state.accounts.child_usage:
         answer.summary = f"{title} was planned again after a node failed it, and starts once its old pods are gone."
         answer.advice.append("If a pod stays Terminating on a dead node, delete it with --force, or delete the Node.")
     elif pause > 0:

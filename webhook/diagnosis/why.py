@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from webhook.admission.rulings import Subject, rule_child
 from webhook.diagnosis.answers import Answer
 from webhook.diagnosis.pending import explain_pending
 from webhook.diagnosis.survey import Survey, title_of
@@ -13,9 +12,10 @@ from webhook.engine.decide import decide
 from webhook.model import keys
 from webhook.model.decision import Verdict
 from webhook.model.raw import Json, Raw
-from webhook.model.stamp import Standing
+from webhook.model.stamp import State
 from webhook.model.text import counted
 from webhook.model.workload import Identity
+from webhook.mutation.admit import Candidate, admit_pod
 from webhook.state.records import JobRecord, PodRecord
 from webhook.workloads.kinds import POD
 
@@ -62,7 +62,7 @@ def _explain_job(survey: Survey, job: JobRecord, events: Events) -> Answer:
     identity = job.identity
     if job.waiting:
         return explain_waiter(survey, identity, job.waiting)
-    if job.stamp and job.stamp.standing == Standing.WAITING:
+    if job.stamp and job.stamp.state == State.WAITING:
         return _explain_out_of_line(survey, identity, job.stamp.queue)
     if job.suspended:
         return explain_suspended(survey, identity)
@@ -121,12 +121,12 @@ def _explain_pod(survey: Survey, pod: PodRecord, events: Events) -> Answer:
 
 def _explain_gated_child(survey: Survey, pod: PodRecord, root: str, events: Events) -> Answer:
     job, identity = survey.state.job(root), pod.identity
-    if job and (job.suspended or (job.stamp and job.stamp.standing == Standing.WAITING)):
+    if job and (job.suspended or (job.stamp and job.stamp.state == State.WAITING)):
         answer = _explain_job(survey, job, events)
         answer.details.append(f"{title_of(identity)} is gated until then.")
         return replace(answer, identity=identity)
     workload = stored_workload(survey, identity)
-    decision = rule_child(Subject(POD, survey.workloads[identity], workload), root, survey.state, "").decision
+    decision = admit_pod(Candidate(POD, survey.workloads[identity], workload), root, survey.state, "").decision
     answer = Answer(identity, "gated", f"{workload.title} is gated until it gets a slot of its owner's plan.")
     if decision.verdict == Verdict.ADMIT:
         answer.reason = "AboutToStart"

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from webhook.engine.attempt import Demand, Failure, attempt, without_nodes
-from webhook.engine.completion import completed, priority_of, with_levels
+from webhook.engine.defaulting import completed, priority_of, with_levels
 from webhook.engine.filters import labelled, with_gpus
+from webhook.engine.flavor_assigner import Failure, ResolvedWorkload, assign_flavors, without_nodes
 from webhook.engine.quota import Ledger
-from webhook.engine.room import Ground
-from webhook.engine.screening import check_against_queue, guard, resolve_queue, skip_reason
+from webhook.engine.room import NodeSnapshot
+from webhook.engine.validation import check_against_queue, guard, resolve_queue, skip_reason
 from webhook.engine.view import ClusterView, NodeView
 from webhook.engine.warnings import warnings_for
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
@@ -34,20 +34,22 @@ _NEW = History()
 
 
 def decide(workload: Workload, policy: Policy, state: ClusterView, history: History = _NEW) -> Decision:
-    demand = demand_of(workload, policy, state, history)
-    if isinstance(demand, Decision):
-        decision = demand
+    resolved = resolve(workload, policy, state, history)
+    if isinstance(resolved, Decision):
+        decision = resolved
     elif workload.suspended:
-        decision = _while_suspended(demand, state)
+        decision = _while_suspended(resolved, state)
     else:
-        decision = _decide(workload, demand, state, history)
+        decision = _decide(workload, resolved, state, history)
     if decision.reason in (Reason.EXEMPT, Reason.NOT_GOVERNED):
         return decision
-    warnings = warnings_for(demand, decision, state.nodes) if isinstance(demand, Demand) else ()
+    warnings = warnings_for(resolved, decision, state.nodes) if isinstance(resolved, ResolvedWorkload) else ()
     return replace(decision, warnings=(*workload.warnings, *warnings))
 
 
-def demand_of(workload: Workload, policy: Policy, state: ClusterView, history: History = _NEW) -> Demand | Decision:
+def resolve(
+    workload: Workload, policy: Policy, state: ClusterView, history: History = _NEW
+) -> ResolvedWorkload | Decision:
     """What it asks of its queue, or the answer when it does not get that far."""
     if reason := skip_reason(workload, policy):
         return Decision(Verdict.SKIP, reason)
@@ -61,46 +63,46 @@ def demand_of(workload: Workload, policy: Policy, state: ClusterView, history: H
     for pod_set in pod_sets:
         if refused := check_against_queue(pod_set, policy, queue):
             return refused
-    return Demand(policy, queue, pod_sets, workload.placeable, history.running, workload.identity)
+    return ResolvedWorkload(policy, queue, pod_sets, workload.placeable, history.running, workload.identity)
 
 
 def fit_now(
-    demand: Demand, ledger: Ledger, state: ClusterView, avoid: tuple[str, ...]
+    resolved: ResolvedWorkload, ledger: Ledger, state: ClusterView, avoid: tuple[str, ...]
 ) -> tuple[Assignment, ...] | Failure:
     """The first half of `decide`: all that is needed to learn that a waiter must go on waiting."""
-    if _could_be_picky(demand, state.nodes):
-        result = attempt(demand, ledger, Ground(state.nodes, avoid=avoid, picky=True))
+    if _has_preferences(resolved, state.nodes):
+        result = assign_flavors(resolved, ledger, NodeSnapshot(state.nodes, avoid=avoid, preferred_only=True))
         if not isinstance(result, Failure):
             return result
-    result = attempt(demand, ledger, Ground(state.nodes, avoid=avoid))
+    result = assign_flavors(resolved, ledger, NodeSnapshot(state.nodes, avoid=avoid))
     if avoid and isinstance(result, Failure) and result.within_quota:
-        result = attempt(demand, ledger, Ground(state.nodes))
+        result = assign_flavors(resolved, ledger, NodeSnapshot(state.nodes))
     if (
         isinstance(result, Failure)
         and result.within_quota
-        and demand.placeable
-        and not demand.running
-        and demand.policy.behaviour(demand.queue_name).no_room == "Admit"
-        and not isinstance(ideal := attempt(demand, ledger, Ground(state.nodes, ideal=True)), Failure)
+        and resolved.placeable
+        and not resolved.running
+        and resolved.policy.behaviour(resolved.queue_name).no_room == "Admit"
+        and not isinstance(ideal := assign_flavors(resolved, ledger, NodeSnapshot(state.nodes, ideal=True)), Failure)
     ):
         return tuple(map(without_nodes, ideal))
     return result
 
 
-def _decide(workload: Workload, demand: Demand, state: ClusterView, history: History) -> Decision:
+def _decide(workload: Workload, resolved: ResolvedWorkload, state: ClusterView, history: History) -> Decision:
     ledger = Ledger(state.usage, state.credit(workload.identity), bool(history.running))
-    queue, priority = demand.queue_name, priority_of(workload, state.catalog)
+    queue, priority = resolved.queue_name, priority_of(workload, state.catalog)
     ahead = state.waiting_ahead(queue, priority, workload.identity)
     can_wait = workload.placeable and not history.running
-    result = fit_now(demand, ledger, state, history.avoid)
+    result = fit_now(resolved, ledger, state, history.avoid)
     if not isinstance(result, Failure):
-        if not (ahead and demand.queue and demand.queue.strict_fifo) or history.in_line:
+        if not (ahead and resolved.queue and resolved.queue.strict_fifo) or history.in_line:
             return Decision(Verdict.ADMIT, Reason.ADMITTED, queue, result, priority=priority)
         refused, waits = Decision(Verdict.DENY, Reason.OVER_QUOTA, queue, obstacles=(BehindInLine(queue, ahead),)), True
     else:
-        reason, failure = _classify(demand, ledger, state, result)
+        reason, failure = _classify(resolved, ledger, state, result)
         refused = Decision(Verdict.DENY, reason, queue, obstacles=tuple(each() for each in failure.obstacles))
-        behaviour = demand.policy.behaviour(queue)
+        behaviour = resolved.policy.behaviour(queue)
         action = {
             Reason.NO_ROOM: behaviour.no_room,
             Reason.OVER_QUOTA: behaviour.over_quota,
@@ -112,31 +114,31 @@ def _decide(workload: Workload, demand: Demand, state: ClusterView, history: His
     return refused
 
 
-def _classify(demand: Demand, ledger: Ledger, state: ClusterView, now: Failure) -> tuple[Reason, Failure]:
+def _classify(resolved: ResolvedWorkload, ledger: Ledger, state: ClusterView, now: Failure) -> tuple[Reason, Failure]:
     """Imagine the nodes idle, and then the queues empty too. The last attempt that fails says why."""
-    ideal = Ground(state.nodes, ideal=True)
-    with_idle_nodes = attempt(demand, ledger, ideal)
+    ideal = NodeSnapshot(state.nodes, ideal=True)
+    with_idle_nodes = assign_flavors(resolved, ledger, ideal)
     if not isinstance(with_idle_nodes, Failure):
         return Reason.NO_ROOM, now
-    with_nothing_running = attempt(demand, Ledger(), ideal)
+    with_nothing_running = assign_flavors(resolved, Ledger(), ideal)
     if not isinstance(with_nothing_running, Failure):
         return Reason.OVER_QUOTA, with_idle_nodes
     return Reason.IMPOSSIBLE, with_nothing_running
 
 
-def _while_suspended(demand: Demand, state: ClusterView) -> Decision:
+def _while_suspended(resolved: ResolvedWorkload, state: ClusterView) -> Decision:
     """It costs nothing yet, but its author should hear now if it could never start."""
-    result = attempt(demand, Ledger(), Ground(state.nodes, ideal=True))
-    if isinstance(result, Failure) and demand.policy.behaviour(demand.queue_name).impossible == "Reject":
+    result = assign_flavors(resolved, Ledger(), NodeSnapshot(state.nodes, ideal=True))
+    if isinstance(result, Failure) and resolved.policy.behaviour(resolved.queue_name).impossible == "Reject":
         obstacles = tuple(each() for each in result.obstacles)
-        return Decision(Verdict.DENY, Reason.IMPOSSIBLE, demand.queue_name, obstacles=obstacles)
-    return Decision(Verdict.SKIP, Reason.SUSPENDED, demand.queue_name)
+        return Decision(Verdict.DENY, Reason.IMPOSSIBLE, resolved.queue_name, obstacles=obstacles)
+    return Decision(Verdict.SKIP, Reason.SUSPENDED, resolved.queue_name)
 
 
-def _could_be_picky(demand: Demand, nodes: NodeView) -> bool:
+def _has_preferences(resolved: ResolvedWorkload, nodes: NodeView) -> bool:
     """Whether any node has GPUs that it can use and would rather not."""
     return any(
-        (nodes.matching(labelled(())) != nodes.matching(with_gpus(each.gpu.wishes(any_driver=False)))).any()
-        for each in demand.pod_sets
+        (nodes.matching(labelled(())) != nodes.matching(with_gpus(each.gpu.preferred(any_driver=False)))).any()
+        for each in resolved.pod_sets
         if each.gpu
     )

@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 
-from webhook.engine.flavors import Offer, mismatch
+from webhook.engine.flavors import FlavorChoice, mismatch
 from webhook.model import ascend
 from webhook.model.obstacles import FlavorMismatch
 from webhook.model.workload import PodSet
 from webhook.policy.compiled import Policy
 
 
-def count_mismatch(policy: Policy, offer: Offer, pod_set: PodSet) -> FlavorMismatch | None:
-    for name, amount in pod_set.requests.items() if offer.device_counts else ():
-        if amount not in offer.device_counts and policy.is_accelerator(name) and not ascend.is_vnpu(name):
-            *most, last = map(str, offer.device_counts)
+def count_mismatch(policy: Policy, choice: FlavorChoice, pod_set: PodSet) -> FlavorMismatch | None:
+    for name, amount in pod_set.requests.items() if choice.device_counts else ():
+        if amount not in choice.device_counts and policy.is_accelerator(name) and not ascend.is_vnpu(name):
+            *most, last = map(str, choice.device_counts)
             allowed = f"{', '.join(most)} or {last}" if most else last
             cause = f"a pod there takes {allowed} {name}, not {amount}. Ask for one of those; nothing is rounded"
-            return FlavorMismatch(offer.name, cause, chosen=False)
+            return FlavorMismatch(choice.name, cause, chosen=False)
     return None
 
 
-def count_mismatches(policy: Policy, offers: Sequence[Offer], pod_set: PodSet) -> tuple[FlavorMismatch, ...]:
+def count_mismatches(policy: Policy, choices: Sequence[FlavorChoice], pod_set: PodSet) -> tuple[FlavorMismatch, ...]:
     """Empty unless every flavor that it could otherwise use refuses its count."""
-    found = [count_mismatch(policy, offer, pod_set) for offer in offers if not mismatch(offer, pod_set)]
+    found = [count_mismatch(policy, choice, pod_set) for choice in choices if not mismatch(choice, pod_set)]
     return tuple(filter(None, found)) if all(found) else ()
 
 

@@ -10,11 +10,11 @@ from webhook.model.workload import PodSet
 from webhook.policy.compiled import Policy, Queue
 
 # With several resource groups the choices multiply.
-_MOST_OFFERS = 256
+_MAX_CHOICES = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class FlavorChoice:
     """One flavor from each resource group that the pod set uses, merged. It may hold none."""
 
     flavors: tuple[str, ...]
@@ -32,9 +32,9 @@ class Offer:
 
 
 @lru_cache(maxsize=1024)
-def merged(policy: Policy, names: tuple[str, ...]) -> Offer:
+def merged(policy: Policy, names: tuple[str, ...]) -> FlavorChoice:
     flavors = [policy.flavors[name] for name in names if name in policy.flavors]
-    return Offer(
+    return FlavorChoice(
         flavors=names,
         labels=tuple(dict.fromkeys(pair for flavor in flavors for pair in flavor.labels.items())),
         taints=tuple(taint for flavor in flavors for taint in flavor.taints),
@@ -46,7 +46,7 @@ def merged(policy: Policy, names: tuple[str, ...]) -> Offer:
     )
 
 
-def offers(policy: Policy, queue: Queue | None, pod_set: PodSet) -> list[Offer]:
+def flavor_choices(policy: Policy, queue: Queue | None, pod_set: PodSet) -> list[FlavorChoice]:
     if queue and queue.volcano:
         hardware = queue.hardware if any(map(policy.is_accelerator, pod_set.requests)) else ()
         return [merged(policy, (name,)) for name in hardware] or [_any_node(policy, pod_set)]
@@ -55,25 +55,25 @@ def offers(policy: Policy, queue: Queue | None, pod_set: PodSet) -> list[Offer]:
         return [_any_node(policy, pod_set)]
     groups.sort(key=lambda group: not any(policy.is_accelerator(each) for each in group.resources))
     combinations = itertools.product(*(group.flavors for group in groups))
-    return [merged(policy, names) for names in itertools.islice(combinations, _MOST_OFFERS)]
+    return [merged(policy, names) for names in itertools.islice(combinations, _MAX_CHOICES)]
 
 
-def _any_node(policy: Policy, pod_set: PodSet) -> Offer:
-    wanted = set(pod_set.topology.levels if pod_set.topology else ())
+def _any_node(policy: Policy, pod_set: PodSet) -> FlavorChoice:
+    wanted = set(pod_set.levels)
     levels = next((each for each in policy.topologies.values() if wanted and wanted <= set(each)), ())
-    return Offer((), (), (), (), levels, autoscaled=False)
+    return FlavorChoice((), (), (), (), levels, autoscaled=False)
 
 
-def mismatch(offer: Offer, pod_set: PodSet) -> FlavorMismatch | None:
-    cause = _label_conflict(offer, pod_set) or _topology_conflict(offer, pod_set)
-    if not cause and (taint := first_untolerated(offer.taints, pod_set.tolerations + offer.tolerations)):
+def mismatch(choice: FlavorChoice, pod_set: PodSet) -> FlavorMismatch | None:
+    cause = _label_conflict(choice, pod_set) or _topology_conflict(choice, pod_set)
+    if not cause and (taint := first_untolerated(choice.taints, pod_set.tolerations + choice.tolerations)):
         cause = f"it is only for pods that tolerate {taint}"
-    return FlavorMismatch(offer.name, cause) if cause else None
+    return FlavorMismatch(choice.name, cause) if cause else None
 
 
-def _label_conflict(offer: Offer, pod_set: PodSet) -> str:
-    labels = dict(offer.labels)
-    for key, value in offer.labels:
+def _label_conflict(choice: FlavorChoice, pod_set: PodSet) -> str:
+    labels = dict(choice.labels)
+    for key, value in choice.labels:
         if labels[key] != value:
             return f"its flavors disagree about the node label {key}"
         if pod_set.selector.get(key, value) != value:
@@ -87,8 +87,8 @@ def _label_conflict(offer: Offer, pod_set: PodSet) -> str:
     return ""
 
 
-def _topology_conflict(offer: Offer, pod_set: PodSet) -> str:
-    for level in pod_set.topology.levels if pod_set.topology else ():
-        if level not in offer.levels:
+def _topology_conflict(choice: FlavorChoice, pod_set: PodSet) -> str:
+    for level in pod_set.levels:
+        if level not in choice.levels:
             return f"it has no topology level {level}"
     return ""

@@ -2,7 +2,7 @@
 
 from webhook.engine.filters import NodeFilter
 from webhook.engine.quota import Ledger
-from webhook.engine.room import Ground
+from webhook.engine.room import NodeSnapshot
 from webhook.model.obstacles import GuaranteeShortfall
 from webhook.model.quantities import Resources
 from webhook.model.selectors import Toleration
@@ -10,10 +10,10 @@ from webhook.policy.compiled import ANY_FLAVOR, Policy, Queue
 
 
 def guarantee_shortfall(
-    policy: Policy, queue: Queue | None, ledger: Ledger, ground: Ground, wanted: Resources
+    policy: Policy, queue: Queue | None, ledger: Ledger, snapshot: NodeSnapshot, wanted: Resources
 ) -> GuaranteeShortfall | None:
     def unused(owner: Queue, resource: str) -> int:
-        used = 0 if ground.ideal else ledger.used(owner.pool, (ANY_FLAVOR, resource))
+        used = 0 if snapshot.ideal else ledger.used(owner.pool, (ANY_FLAVOR, resource))
         return max(0, owner.guarantee.get(resource, 0) - used)
 
     for resource, amount in wanted.items():
@@ -24,8 +24,8 @@ def guarantee_shortfall(
         }
         if not kept or (queue and amount <= unused(queue, resource)):
             continue
-        usable = NodeFilter(tolerations=(Toleration(operator="Exists"),), ignore_health=ground.ideal)
-        free = int(ground.free(resource)[ground.nodes.matching(usable)].sum())
+        usable = NodeFilter(tolerations=(Toleration(operator="Exists"),), ignore_health=snapshot.ideal)
+        free = int(snapshot.free(resource)[snapshot.nodes.matching(usable)].sum())
         if free - sum(kept.values()) < amount <= free:
-            return GuaranteeShortfall(resource, amount, free, tuple(kept.items()), ground.ideal)
+            return GuaranteeShortfall(resource, amount, free, tuple(kept.items()), snapshot.ideal)
     return None

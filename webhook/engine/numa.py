@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from webhook.engine.layout import BoolArray, IntArray
+from webhook.engine.topology.tree import BoolArray, IntArray
 from webhook.engine.zones import ALIGNING, NO_DATA, RANK, RESTRICTED, SINGLE, ZoneTable, zone_room
 from webhook.model import keys, numa
 from webhook.model.quantities import CPU, is_extended

@@ -62,8 +62,10 @@ def _nominal_in_tree(pool: Pool) -> Iterable[tuple[Pair, int]]:
 def charge_for(policy: Policy, queue_name: str, flavors: tuple[str, ...], requests: Resources) -> dict[QuotaKey, int]:
     """What requests cost in a queue. A resource that came to be covered later goes to its first flavor."""
     queue = policy.queues.get(queue_name)
+    if queue is None:
+        return {}
     charge = {}
-    for group in queue.groups if queue else ():
+    for group in queue.groups:
         flavor = next((each for each in flavors if each in group.flavors), group.flavors[0])
         for resource in group.resources:
             if amount := requests.get(resource):

@@ -7,9 +7,9 @@ import numpy as np
 
 from webhook.engine import numa
 from webhook.engine.filters import NodeFilter, labelled, with_gpus
-from webhook.engine.flavors import Offer
-from webhook.engine.layout import BoolArray, IntArray, Layout
-from webhook.engine.topology import Space
+from webhook.engine.flavors import FlavorChoice
+from webhook.engine.topology.packing import Space
+from webhook.engine.topology.tree import BoolArray, IntArray, Tree
 from webhook.engine.view import NodeView
 from webhook.engine.zones import ZoneTable
 from webhook.model.quantities import CPU, Resources
@@ -17,7 +17,7 @@ from webhook.model.workload import PodSet
 
 
 @dataclass(frozen=True, slots=True)
-class Ground:
+class NodeSnapshot:
     """The nodes as one attempt sees them: as they are, or idle and healthy at full capacity."""
 
     nodes: NodeView
@@ -29,7 +29,7 @@ class Ground:
     # The rows of the domain or the switches that are being tried.
     only: BoolArray | None = None
     # Whether to leave out nodes whose GPUs are only the second choice.
-    picky: bool = False
+    preferred_only: bool = False
 
     @property
     def zones(self) -> ZoneTable | None:
@@ -40,7 +40,7 @@ class Ground:
         free = nodes.capacity(resource) if self.ideal else nodes.allocatable(resource) - nodes.used(resource)
         return np.maximum(free - self.taken.get(resource, 0), 0)
 
-    def after(self, requests: Resources, plan: Mapping[str, int], aligned: Sequence[Resources] = ()) -> "Ground":
+    def after(self, requests: Resources, plan: Mapping[str, int], aligned: Sequence[Resources] = ()) -> "NodeSnapshot":
         pods = np.zeros(len(self.nodes.rows), np.int64)
         for name, count in plan.items():
             pods[self.nodes.row_of(name)] = count
@@ -52,11 +52,11 @@ class Ground:
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class PodSetInFlavor:
     """A pod set in one flavor."""
 
     pod_set: PodSet
-    offer: Offer
+    choice: FlavorChoice
     # The resource by which a node counts as full: its accelerator, or else CPU.
     main_resource: str
     placeable: bool = True
@@ -67,50 +67,50 @@ class Shape:
 
     @property
     def levels(self) -> tuple[str, ...]:
-        return self.offer.levels if self.placeable else ()
+        return self.choice.levels if self.placeable else ()
 
     def node_filter(self, ideal: bool) -> NodeFilter:
-        pod_set, offer = self.pod_set, self.offer
+        pod_set, choice = self.pod_set, self.choice
         return NodeFilter(
-            selector=(*offer.labels, *pod_set.selector.items()),
+            selector=(*choice.labels, *pod_set.selector.items()),
             affinities=pod_set.affinities,
-            tolerations=pod_set.tolerations + (offer.tolerations if self.placeable else ()),
+            tolerations=pod_set.tolerations + (choice.tolerations if self.placeable else ()),
             levels=self.levels,
             node_name=pod_set.node_name,
             ignore_health=ideal or not self.placeable,
-            gpus=pod_set.gpu.needs(offer.cuda_forward_compatible) if pod_set.gpu else None,
+            gpus=pod_set.gpu.required(choice.cuda_forward_compatible) if pod_set.gpu else None,
         )
 
-    def in_flavor(self, ground: Ground) -> BoolArray:
+    def in_flavor(self, snapshot: NodeSnapshot) -> BoolArray:
         """The nodes that it could use if they were healthy."""
-        return ground.nodes.matching(self.node_filter(ideal=True))
+        return snapshot.nodes.matching(self.node_filter(ideal=True))
 
-    def layout(self, ground: Ground) -> Layout:
-        return ground.nodes.layout(self.levels)
+    def tree(self, snapshot: NodeSnapshot) -> Tree:
+        return snapshot.nodes.tree(self.levels)
 
-    def eligible(self, ground: Ground) -> BoolArray:
-        eligible = ground.nodes.matching(self.node_filter(ground.ideal))
+    def eligible(self, snapshot: NodeSnapshot) -> BoolArray:
+        eligible = snapshot.nodes.matching(self.node_filter(snapshot.ideal))
         for label in self.within.items():
-            eligible = eligible & ground.nodes.matching(labelled((label,)))
-        if ground.only is not None:
-            eligible = eligible & ground.only
-        if ground.picky and (gpu := self.pod_set.gpu):
-            eligible = eligible & ground.nodes.matching(with_gpus(gpu.wishes(self.offer.cuda_forward_compatible)))
-        if ground.avoid:
+            eligible = eligible & snapshot.nodes.matching(labelled((label,)))
+        if snapshot.only is not None:
+            eligible = eligible & snapshot.only
+        if snapshot.preferred_only and (gpu := self.pod_set.gpu):
+            eligible = eligible & snapshot.nodes.matching(with_gpus(gpu.preferred(self.choice.cuda_forward_compatible)))
+        if snapshot.avoid:
             eligible = eligible.copy()
-            eligible[[row for name in ground.avoid if (row := ground.nodes.row_of(name)) is not None]] = False
+            eligible[[row for name in snapshot.avoid if (row := snapshot.nodes.row_of(name)) is not None]] = False
         return eligible
 
-    def room(self, ground: Ground) -> IntArray:
+    def room(self, snapshot: NodeSnapshot) -> IntArray:
         """By row of the node index."""
-        each = (ground.free(resource) // amount for resource, amount in self.pod_set.requests.items())
-        room: IntArray = np.minimum.reduce(list(each)) * self.eligible(ground)
-        zones = None if self.blind_to_zones else ground.zones
+        each = (snapshot.free(resource) // amount for resource, amount in self.pod_set.requests.items())
+        room: IntArray = np.minimum.reduce(list(each)) * self.eligible(snapshot)
+        zones = None if self.blind_to_zones else snapshot.zones
         if zones is None or not (self.pod_set.aligned or numa.asks(self.pod_set)):
             return room
-        return numa.within_zones(self.pod_set, zones, self.wish, room, self.in_flavor(ground), ground.ideal)
+        return numa.within_zones(self.pod_set, zones, self.wish, room, self.in_flavor(snapshot), snapshot.ideal)
 
-    def space(self, ground: Ground) -> Space:
-        layout = self.layout(ground)
-        slack = ground.free(self.main_resource) * self.eligible(ground)
-        return Space(layout, self.room(ground)[layout.rows], slack[layout.rows], ground.free(CPU)[layout.rows])
+    def space(self, snapshot: NodeSnapshot) -> Space:
+        tree = self.tree(snapshot)
+        slack = snapshot.free(self.main_resource) * self.eligible(snapshot)
+        return Space(tree, self.room(snapshot)[tree.rows], slack[tree.rows], snapshot.free(CPU)[tree.rows])

@@ -6,87 +6,88 @@ from dataclasses import replace
 import numpy as np
 
 from webhook.engine.filters import labelled
-from webhook.engine.layout import BoolArray
 from webhook.engine.placement import has_other_gpus, request_of, slice_depths
-from webhook.engine.room import Ground, Shape
+from webhook.engine.room import NodeSnapshot, PodSetInFlavor
+from webhook.engine.topology.tree import BoolArray
 from webhook.model.obstacles import DegradedNode, RoomShortfall
 
-_MOST_DEGRADED = 50
+_MAX_DEGRADED = 50
 
 
-def room_shortfall(shape: Shape, ground: Ground, count: int) -> RoomShortfall:
-    request, requests = request_of(shape), shape.pod_set.requests
-    eligible, gpus = shape.eligible(ground), shape.node_filter(ground.ideal).gpus
+def room_shortfall(flavored: PodSetInFlavor, snapshot: NodeSnapshot, count: int) -> RoomShortfall:
+    request, requests = request_of(flavored), flavored.pod_set.requests
+    eligible, gpus = flavored.eligible(snapshot), flavored.node_filter(snapshot.ideal).gpus
     shortfall = RoomShortfall(
-        flavor=shape.offer.name,
-        pod_set=shape.pod_set.name,
+        flavor=flavored.choice.name,
+        pod_set=flavored.pod_set.name,
         count=count,
-        resource=shape.main_resource,
-        per_pod=requests.get(shape.main_resource, 0),
-        ideal=ground.ideal,
+        resource=flavored.main_resource,
+        per_pod=requests.get(flavored.main_resource, 0),
+        ideal=snapshot.ideal,
         eligible_nodes=int(eligible.sum()),
-        excluded=_excluded(shape, ground, eligible),
+        excluded=_excluded(flavored, snapshot, eligible),
         level=request.level if request.mode == "required" else "",
         slices=request.slices,
-        wrong_gpus=gpus is not None and has_other_gpus(shape, ground, gpus),
+        wrong_gpus=gpus is not None and has_other_gpus(flavored, snapshot, gpus),
     )
     if not shortfall.eligible_nodes:
         return shortfall
-    layout, slices = shape.layout(ground), slice_depths(shape, ground)
-    depth = layout.depth_of(shortfall.level) if shortfall.level else 0
-    holds = layout.sums(shape.room(ground)[layout.rows], slices)
-    free = {name: (ground.free(name) * eligible)[layout.rows] for name in requests}
+    tree, slices = flavored.tree(snapshot), slice_depths(flavored, snapshot)
+    depth = tree.depth_of(shortfall.level) if shortfall.level else 0
+    holds = tree.sums(flavored.room(snapshot)[tree.rows], slices)
+    free = {name: (snapshot.free(name) * eligible)[tree.rows] for name in requests}
 
     def pods_allowed_by(name: str) -> tuple[int, bool]:
         return min(
-            count, int(layout.sums(free[name] // requests[name], slices)[depth].max())
-        ), name != shape.main_resource
+            count, int(tree.sums(free[name] // requests[name], slices)[depth].max())
+        ), name != flavored.main_resource
 
     resource = min(requests, key=pods_allowed_by)
-    amounts = layout.sums(free[resource])
+    amounts = tree.sums(free[resource])
     best_domain = np.lexsort((-amounts[depth], -holds[depth]))[0]
-    best_leaf = int(np.where(eligible[layout.rows], free[resource], -1).argmax())
+    best_leaf = int(np.where(eligible[tree.rows], free[resource], -1).argmax())
     shortfall = replace(
         shortfall,
         resource=resource,
         per_pod=requests[resource],
         best_domain_pods=int(holds[depth][best_domain]),
         best_domain_amount=int(amounts[depth][best_domain]),
-        best_node=layout.names[best_leaf],
+        best_node=tree.names[best_leaf],
         best_node_amount=int(free[resource][best_leaf]),
-        degraded=_degraded(shape, ground, eligible),
+        degraded=_degraded(flavored, snapshot, eligible),
     )
     for wider in range(depth - 1, -1, -1):
         if len(fitting := np.flatnonzero(holds[wider] >= count)):
-            level, domain = [("", ""), *layout.labels(wider, int(fitting[0])).items()][-1]
+            level, domain = [("", ""), *tree.labels(wider, int(fitting[0])).items()][-1]
             return replace(shortfall, fits_wider=True, wider_level=level, wider_domain=domain)
     return shortfall
 
 
-def _excluded(shape: Shape, ground: Ground, eligible: BoolArray) -> tuple[tuple[str, int], ...]:
-    nodes, node_filter = ground.nodes, shape.node_filter(ground.ideal)
-    in_flavor = nodes.matching(labelled(shape.offer.labels))
+def _excluded(flavored: PodSetInFlavor, snapshot: NodeSnapshot, eligible: BoolArray) -> tuple[tuple[str, int], ...]:
+    nodes, node_filter = snapshot.nodes, flavored.node_filter(snapshot.ideal)
+    in_flavor = nodes.matching(labelled(flavored.choice.labels))
     if not in_flavor.any():
         in_flavor = nodes.matching(labelled(()))
     causes = Counter(
-        node_filter.objection(node) or ("that failed it before" if node.name in ground.avoid else "outside its domain")
+        node_filter.objection(node)
+        or ("that failed it before" if node.name in snapshot.avoid else "outside its domain")
         for row in np.flatnonzero(in_flavor & ~eligible).tolist()
         if (node := nodes.rows[row])
     )
     return tuple(causes.most_common())
 
 
-def _degraded(shape: Shape, ground: Ground, eligible: BoolArray) -> tuple[DegradedNode, ...]:
+def _degraded(flavored: PodSetInFlavor, snapshot: NodeSnapshot, eligible: BoolArray) -> tuple[DegradedNode, ...]:
     """Nodes that would take more of these pods if they offered all their devices."""
-    nodes, resource = ground.nodes, shape.main_resource
-    per_pod = shape.pod_set.requests.get(resource)
-    if ground.ideal or "/" not in resource or not per_pod:
+    nodes, resource = snapshot.nodes, flavored.main_resource
+    per_pod = flavored.pod_set.requests.get(resource)
+    if snapshot.ideal or "/" not in resource or not per_pod:
         return ()
     capacity, allocatable = nodes.capacity(resource), nodes.allocatable(resource)
-    matters = eligible & ((capacity - nodes.used(resource)) // per_pod > ground.free(resource) // per_pod)
+    matters = eligible & ((capacity - nodes.used(resource)) // per_pod > snapshot.free(resource) // per_pod)
     found = (
         DegradedNode(node.name, resource, int(allocatable[row]), int(capacity[row]))
         for row in np.flatnonzero(matters & (allocatable < capacity)).tolist()
         if (node := nodes.rows[row])
     )
-    return tuple(sorted(found, key=lambda each: each.name)[:_MOST_DEGRADED])
+    return tuple(sorted(found, key=lambda each: each.name)[:_MAX_DEGRADED])

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from webhook.engine.layout import IntArray
+from webhook.engine.topology.tree import IntArray
 from webhook.model.ascend import FILLER, NORMAL
 from webhook.model.workload import Identity
 from webhook.policy.settings import Ascend
 
 NO_SWITCH = -1
 # Pairs of shared switches are tried among this many of the emptiest.
-_MOST_PAIRED = 48
+_MAX_PAIRED = 48
 
 
 class Crossing(NamedTuple):
@@ -92,7 +92,7 @@ class Rules:
             return whole
         options = [{each} for each in busy]
         if self.settings.shared_tor_num > 1:
-            options += map(set, itertools.combinations(busy[:_MOST_PAIRED], 2))
+            options += map(set, itertools.combinations(busy[:_MAX_PAIRED], 2))
         enough = sorted(
             (held, index) for index, each in enumerate(options) if (held := sum(room[at] for at in each)) >= count
         )

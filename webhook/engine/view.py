@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from webhook.engine.filters import NodeFilter
-from webhook.engine.layout import BoolArray, IntArray, Layout
 from webhook.engine.switches import Fabric
+from webhook.engine.topology.tree import BoolArray, IntArray, Tree
 from webhook.engine.zones import ZoneTable
 from webhook.model.decision import Charge
 from webhook.model.nodes import Node
@@ -43,7 +43,7 @@ class NodeView(Protocol):
 
     def matching(self, node_filter: NodeFilter) -> BoolArray: ...
 
-    def layout(self, levels: tuple[str, ...]) -> Layout: ...
+    def tree(self, levels: tuple[str, ...]) -> Tree: ...
 
     @property
     def zones(self) -> ZoneTable | None:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from webhook.engine import numa
-from webhook.engine.attempt import Demand
-from webhook.engine.completion import UNMAPPED_TIERS
+from webhook.engine.defaulting import UNMAPPED_TIERS
 from webhook.engine.filters import with_gpus
-from webhook.engine.flavors import Offer, merged
+from webhook.engine.flavor_assigner import ResolvedWorkload
+from webhook.engine.flavors import FlavorChoice, merged
 from webhook.engine.view import NodeView
 from webhook.engine.zones import ALIGNING, NO_DATA
 from webhook.model import ascend, keys
@@ -17,28 +17,30 @@ from webhook.model.gpus import shown
 from webhook.model.text import listed
 from webhook.model.workload import PodSet
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
-def warnings_for(demand: Demand, decision: Decision, nodes: NodeView) -> list[str]:
+def warnings_for(resolved: ResolvedWorkload, decision: Decision, nodes: NodeView) -> list[str]:
     warnings = []
-    if any(each.has_device_claims for each in demand.pod_sets):
+    if any(each.has_device_claims for each in resolved.pod_sets):
         warnings.append("devices asked for through spec.resourceClaims (DRA) are not counted against any quota")
-    warnings += (warning for each in demand.pod_sets if each.count and numa.asks(each) for warning in _about_cpus(each))
-    for pod_set, assignment in zip(demand.pod_sets, decision.assignments, strict=False):
+    warnings += (
+        warning for each in resolved.pod_sets if each.count and numa.asks(each) for warning in _about_cpus(each)
+    )
+    for pod_set, assignment in zip(resolved.pod_sets, decision.assignments, strict=False):
         if assignment.count:
-            offer = merged(demand.policy, assignment.flavors)
-            warnings += _about_pins(pod_set, assignment, offer)
+            choice = merged(resolved.policy, assignment.flavors)
+            warnings += _about_pins(pod_set, assignment, choice)
             if numa.asks(pod_set):
                 warnings += _about_zones(pod_set, assignment, nodes)
             if assignment.nodes:
-                warnings += _about_devices(pod_set, assignment, offer, nodes)
+                warnings += _about_devices(pod_set, assignment, choice, nodes)
     return list(dict.fromkeys(warnings))
 
 
-def _about_pins(pod_set: PodSet, assignment: Assignment, offer: Offer) -> Iterator[str]:
+def _about_pins(pod_set: PodSet, assignment: Assignment, choice: FlavorChoice) -> Iterator[str]:
     asked = (pod_set.topology is not None and bool(pod_set.topology.levels)) or bool(pod_set.switch_role)
-    if offer.autoscaled:
+    if choice.autoscaled:
         if asked:
             yield f"flavor {assignment.flavors[0]} is autoscaled, so the topology request is not enforced"
     elif not assignment.nodes:
@@ -72,7 +74,7 @@ def _about_zones(pod_set: PodSet, assignment: Assignment, nodes: NodeView) -> It
     rows = np.array([nodes.row_of(name) for name in names])
 
     def named(among: np.ndarray) -> str:
-        return listed((names[at] for at in np.flatnonzero(among)), _MOST_NAMED)
+        return listed((names[at] for at in np.flatnonzero(among)), _MAX_NAMED)
 
     known = table.kubelet[rows] != NO_DATA
     if unknown := named(~known):
@@ -86,7 +88,7 @@ def _about_zones(pod_set: PodSet, assignment: Assignment, nodes: NodeView) -> It
         yield f"{policy}: gpuwarden does not model {listed(pod_set.unmodelled)}, so its hosts are only preferred"
 
 
-def _about_devices(pod_set: PodSet, assignment: Assignment, offer: Offer, nodes: NodeView) -> Iterator[str]:
+def _about_devices(pod_set: PodSet, assignment: Assignment, choice: FlavorChoice, nodes: NodeView) -> Iterator[str]:
     if pod_set.switch_role and not assignment.switch_role:
         yield (
             f"{keys.TOR_AFFINITY} has no effect: no node's switch is known, from the policy's ascend.switchLabel "
@@ -94,16 +96,16 @@ def _about_devices(pod_set: PodSet, assignment: Assignment, offer: Offer, nodes:
         )
     if (request := pod_set.gpu) is None:
         return
-    if assignment.soft and request.needs(offer.cuda_forward_compatible):
+    if assignment.soft and request.required(choice.cuda_forward_compatible):
         yield f"gpuwarden does not model {listed(pod_set.unmodelled)}, so hosts with suitable GPUs are only preferred"
-    worries = request.worries(offer.cuda_forward_compatible)
-    fine, causes = nodes.matching(with_gpus(worries)), dict[str, list[str]]()
+    warn_if = request.warn_if(choice.cuda_forward_compatible)
+    fine, causes = nodes.matching(with_gpus(warn_if)), dict[str, list[str]]()
     for name in assignment.nodes:
         if (node := nodes.node(name)) and not fine[nodes.row_of(name)]:
-            for cause in worries.objections(node):
+            for cause in warn_if.objections(node):
                 causes.setdefault(cause, []).append(name)
     for cause, names in causes.items():
-        warning = f"it is planned on {listed(names, _MOST_NAMED)}, {cause}"
+        warning = f"it is planned on {listed(names, _MAX_NAMED)}, {cause}"
         if request.cuda and not request.declared and "CUDA" in cause:
             warning += (
                 f". CUDA {shown(request.cuda)} is read from its image's tag; set {keys.CUDA_VERSION} to enforce one"

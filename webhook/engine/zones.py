@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from webhook.engine.layout import BoolArray, IntArray
+from webhook.engine.topology.tree import BoolArray, IntArray
 from webhook.model import numa
 from webhook.model.quantities import CPU, Resources, is_extended, total
 
@@ -151,7 +151,9 @@ def _take(free: dict[str, IntArray], need: Mapping[str, IntArray], width: IntArr
                 break
             for name, amount in need.items():
                 fits &= free[name][list(chosen)].sum(axis=0) >= amount
-            for name, amount in need.items() if fits.any() else ():
+            if not fits.any():
+                continue
+            for name, amount in need.items():
                 left = amount * fits
                 for zone in chosen:
                     taken = np.minimum(left, free[name][zone])

@@ -8,7 +8,7 @@ from webhook.model.quantities import CPU, is_extended, scaled, total
 from webhook.model.text import listed, printable
 from webhook.model.workload import Workload
 
-_MOST_OBSTACLES = 8
+_MAX_OBSTACLES = 8
 _SKIPPED = {
     Reason.NOT_GOVERNED: "asks for no accelerator, queue or topology, so gpuwarden leaves it alone.",
     Reason.EXEMPT: "is in an exempt namespace, so gpuwarden leaves it alone.",
@@ -46,7 +46,7 @@ def _lines(workload: Workload, decision: Decision) -> list[str]:
     obstacles = [each for each in distinct if not (isinstance(each, FlavorMismatch) and each.chosen)] or distinct
     causes = [
         describe_obstacle(each, waiting=waiting, name_pod_set=len(workload.pod_sets) > 1)
-        for each in obstacles[:_MOST_OBSTACLES]
+        for each in obstacles[:_MAX_OBSTACLES]
     ]
     lines = [f"{workload.title} {causes[0]}"]
     for obstacle, cause in zip(obstacles[1:], causes[1:], strict=False):

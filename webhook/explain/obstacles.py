@@ -20,7 +20,7 @@ from webhook.model.quantities import PODS
 from webhook.model.text import counted, listed
 from webhook.policy.compiled import ANY_FLAVOR
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 def describe_obstacle(obstacle: Obstacle, *, waiting: bool = False, name_pod_set: bool = False) -> str:
@@ -111,7 +111,7 @@ def _degraded(short: RoomShortfall) -> str:
         return ""
     nodes = (f"{each.name} offers {each.allocatable} of its {each.capacity} GPUs" for each in short.degraded)
     return (
-        f"Node {listed(nodes, _MOST_NAMED)} ({short.degraded[0].resource} allocatable is below capacity): "
+        f"Node {listed(nodes, _MAX_NAMED)} ({short.degraded[0].resource} allocatable is below capacity): "
         "ask an administrator to check the device plugin there."
     )
 
@@ -119,7 +119,7 @@ def _degraded(short: RoomShortfall) -> str:
 def _excluded(short: RoomShortfall) -> str:
     causes = (f"{counted(count, 'node')} {cause}" for cause, count in short.excluded)
     separator = "; " if any("," in cause for cause, _ in short.excluded) else ", "
-    return f"Left out: {listed(causes, _MOST_NAMED, separator)}." if short.excluded else ""
+    return f"Left out: {listed(causes, _MAX_NAMED, separator)}." if short.excluded else ""
 
 
 def _advice(short: RoomShortfall, waiting: bool) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path as FilePath
 from typing import Any
 
 from webhook.files.errors import Finding, InputError, unusable
-from webhook.files.kinds import slip_in_type
+from webhook.files.kinds import typo_in_type
 from webhook.files.yaml_reader import MAX_DEPTH, TOO_DEEP, parse_yaml, pasting_advice
 from webhook.model.raw import Json, Path, dotted, quoted
 
@@ -56,7 +56,7 @@ def read_documents(sources: Iterable[str], limit: int = MAX_MANIFEST_BYTES) -> I
     """Raises InputError; for misspelt kinds only at the end, so that all of them are named."""
     findings = []
     for document in _read(sources, limit):
-        if slip := slip_in_type(document.data):
+        if slip := typo_in_type(document.data):
             findings.append(document.finding(*slip))
         else:
             yield document

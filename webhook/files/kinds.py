@@ -16,7 +16,7 @@ _VERSION_OF = {kind: version for version, kinds in _BUILT_IN.items() for kind in
 _KIND = re.compile(r"[A-Z][A-Za-z0-9]*")
 
 
-def slip_in_type(obj: Json) -> tuple[Path, str] | None:
+def typo_in_type(obj: Json) -> tuple[Path, str] | None:
     """The field and the cause, for a kind and apiVersion that no API server would serve."""
     version, kind = obj.get("apiVersion"), obj.get("kind")
     if not (isinstance(version, str) and isinstance(kind, str) and version and kind):

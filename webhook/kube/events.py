@@ -9,23 +9,23 @@ from datetime import UTC, datetime
 from webhook.kube.api import Api, ApiError
 from webhook.model.raw import Json
 from webhook.model.workload import Identity
-from webhook.state.feeds import FEEDS
+from webhook.state.watched import WATCHED
 
 log = logging.getLogger(__name__)
 
 _PER_SECOND = 25
-_MOST_QUEUED = 2000
+_MAX_QUEUED = 2000
 _LONGEST_MESSAGE = 1024
 
 
 class Events:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._queue: queue.Queue[Json] = queue.Queue(_MOST_QUEUED)
+        self._queue: queue.Queue[Json] = queue.Queue(_MAX_QUEUED)
 
     def emit(self, identity: Identity, uid: str, reason: str, message: str, *, warning: bool = False) -> None:
-        feed, now = FEEDS[identity.resource], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        about = {"apiVersion": feed.api_version, "kind": feed.kind, "namespace": identity.namespace}
+        watched, now = WATCHED[identity.resource], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        about = {"apiVersion": watched.api_version, "kind": watched.kind, "namespace": identity.namespace}
         event = {
             "metadata": {"generateName": "gpuwarden-", "namespace": identity.namespace},
             "involvedObject": {**about, "name": identity.name, "uid": uid},

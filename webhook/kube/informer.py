@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import orjson
 
 from webhook.kube.api import Api, ApiError, version_of
-from webhook.kube.meanwhile import Meanwhile
+from webhook.kube.relist_watch import RelistWatch
 from webhook.model.raw import Json, Malformed, Raw
-from webhook.state.feeds import Feed, Key
 from webhook.state.shared import SharedState
+from webhook.state.watched import Key, WatchedKind
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +34,8 @@ class WatchTiming:
 
 
 class Informer:
-    def __init__(self, api: Api, feed: Feed, shared: SharedState, timing: WatchTiming) -> None:
-        self.feed = feed
+    def __init__(self, api: Api, watched: WatchedKind, shared: SharedState, timing: WatchTiming) -> None:
+        self.watched = watched
         self.synced = False
         self.error = ""
         self._api, self._shared, self._timing = api, shared, timing
@@ -80,7 +80,7 @@ class Informer:
                     # What was read may not have been taken in.
                     self._known = dict.fromkeys(self._known, 0)
                 if not failures or str(error) != self.error:
-                    log.warning("watching %s: %s", self.feed.resource, error, exc_info=not known)
+                    log.warning("watching %s: %s", self.watched.resource, error, exc_info=not known)
                 self.error, failures = str(error), failures + 1
                 backoff = min(self._timing.longest_backoff_seconds, 0.1 * 2 ** min(failures, 10))
                 stop.wait(max(min(retry_after, 60.0), backoff * random.uniform(0.5, 1.0)))
@@ -94,10 +94,10 @@ class Informer:
             version = self._read_pages(gone)
         except ApiError as error:
             # Neither a kind that is not installed nor an optional object that we may not read holds us up.
-            if not ((self.feed.is_custom and error.status == 404) or (self.feed.only and error.status == 403)):
+            if not ((self.watched.is_custom and error.status == 404) or (self.watched.only and error.status == 403)):
                 raise
             installed = False
-        self._shared.apply(self.feed.resource, [(key, None) for key in gone], 0)
+        self._shared.apply(self.watched.resource, [(key, None) for key in gone], 0)
         for key in gone:
             del self._known[key]
         self._version, self._heard_at, self.synced = version, started, True
@@ -111,24 +111,24 @@ class Informer:
         Decisions go on during a relist, so newer events are taken in between its pages. Otherwise no claim could
         end before the last page, and every write to the Lease would carry them all.
         """
-        version, meanwhile, overtaken = 0, None, set[Key]()
+        version, relist_watch, overtaken = 0, None, set[Key]()
         with contextlib.ExitStack() as cleanup:
-            for page in self._api.pages(self.feed.collection, self.feed.query):
+            for page in self._api.pages(self.watched.collection, self.watched.query):
                 version = version or int(page.metadata.resource_version)
-                if self.synced and not meanwhile and page.metadata.more:
-                    meanwhile = cleanup.enter_context(contextlib.closing(Meanwhile(self._events, version)))
+                if self.synced and not relist_watch and page.metadata.more:
+                    relist_watch = cleanup.enter_context(contextlib.closing(RelistWatch(self._events, version)))
                 changes, newest = [], 0
                 for metadata, text in page.objects():
                     key, own_version = (
-                        self.feed.key_of(metadata.namespace, metadata.name),
+                        self.watched.key_of(metadata.namespace, metadata.name),
                         int(metadata.resource_version),
                     )
                     gone.discard(key)
                     newest = max(newest, own_version)
                     if self._known.get(key) != own_version and key not in overtaken:
                         changes.append(self._change(orjson.loads(text)))
-                self._shared.apply(self.feed.resource, changes, newest)
-                if meanwhile and (events := meanwhile.take()):
+                self._shared.apply(self.watched.resource, changes, newest)
+                if relist_watch and (events := relist_watch.take()):
                     overtaken |= (changed := self._take_in(events))
                     gone -= changed
                     version = version_of(events[-1]["object"])
@@ -151,26 +151,28 @@ class Informer:
             self._heard_at = min(time.monotonic(), started + timing.silence_seconds)
 
     def _events(self, version: int) -> Iterator[Events]:
-        timing, feed = self._timing, self.feed
-        return self._api.watch(feed.collection, str(version), timing.watch_seconds, timing.silence_seconds, feed.query)
+        timing, watched = self._timing, self.watched
+        return self._api.watch(
+            watched.collection, str(version), timing.watch_seconds, timing.silence_seconds, watched.query
+        )
 
     def _take_in(self, events: Events) -> set[Key]:
         real = [event for event in events if event["type"] != "BOOKMARK"]
         changes = [self._change(event["object"], gone=event["type"] == "DELETED") for event in real]
         if real:
-            self._shared.apply(self.feed.resource, changes, version_of(real[-1]["object"]))
+            self._shared.apply(self.watched.resource, changes, version_of(real[-1]["object"]))
         return {key for key, _ in changes}
 
     def _change(self, obj: Json, *, gone: bool = False) -> tuple[Key, object | None]:
         raw = Raw(obj)
-        namespace, name = self.feed.key(raw)
+        namespace, name = self.watched.key(raw)
         key = (sys.intern(namespace), name)
         if gone:
             self._known.pop(key, None)
         else:
             self._known[key] = version_of(obj)
         try:
-            return key, None if gone else self.feed.read(raw)
+            return key, None if gone else self.watched.read(raw)
         except Malformed as error:
-            log.warning("ignoring %s %r: %s", self.feed.kind, "/".join(key), error)
+            log.warning("ignoring %s %r: %s", self.watched.kind, "/".join(key), error)
             return key, None

@@ -12,7 +12,7 @@ from webhook.model.nodes import read_amounts
 from webhook.model.quantities import format_resources
 from webhook.model.raw import Json, Raw
 from webhook.model.workload import Identity
-from webhook.state.claims import CLAIM_SECONDS, HOLD_SECONDS, Claim
+from webhook.state.assumed import COMMITTED_SECONDS, TENTATIVE_SECONDS, AssumedWorkload
 
 ANNOTATION = "gpuwarden.io/journal"
 VERSION = 1
@@ -29,26 +29,30 @@ class Journal:
     address: str = ""
     # By resource: every claim that has ended did so at or before this resourceVersion.
     versions: Mapping[str, int] = field(default_factory=dict)
-    claims: tuple[Claim, ...] = ()
+    assumed: tuple[AssumedWorkload, ...] = ()
 
 
 class Encoder:
     """A claim is in every write until it ends, and is encoded only for the first."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[Claim, orjson.Fragment]] = {}
+        self._known: dict[str, tuple[AssumedWorkload, orjson.Fragment]] = {}
 
     def encode(self, journal: Journal) -> str:
-        self._known = {claim.id: self._entry(claim) for claim in journal.claims}
-        claims = [fragment for _, fragment in self._known.values()]
-        text = orjson.dumps({"v": VERSION, "address": journal.address, "versions": journal.versions, "claims": claims})
+        self._known = {assumed.id: self._entry(assumed) for assumed in journal.assumed}
+        all_assumed = [fragment for _, fragment in self._known.values()]
+        text = orjson.dumps(
+            {"v": VERSION, "address": journal.address, "versions": journal.versions, "claims": all_assumed}
+        )
         if len(text) <= _READABLE_BYTES:
             return text.decode()
         return _COMPRESSED + base64.b64encode(zlib.compress(text, 1)).decode()
 
-    def _entry(self, claim: Claim) -> tuple[Claim, orjson.Fragment]:
-        known = self._known.get(claim.id)
-        return known if known and known[0] is claim else (claim, orjson.Fragment(orjson.dumps(_claim_json(claim))))
+    def _entry(self, assumed: AssumedWorkload) -> tuple[AssumedWorkload, orjson.Fragment]:
+        known = self._known.get(assumed.id)
+        return (
+            known if known and known[0] is assumed else (assumed, orjson.Fragment(orjson.dumps(_assumed_json(assumed))))
+        )
 
 
 def decode(text: str, now: float) -> Journal:
@@ -66,32 +70,32 @@ def decode(text: str, now: float) -> Journal:
     return Journal(
         address=raw.text("address"),
         versions={name: versions.integer(name) or 0 for name in versions.data},
-        claims=tuple(_read_claim(each, now) for each in raw.each("claims")),
+        assumed=tuple(_read_assumed(each, now) for each in raw.each("claims")),
     )
 
 
-def _claim_json(claim: Claim) -> Json:
+def _assumed_json(assumed: AssumedWorkload) -> Json:
     written: Json = {
-        "object": "/".join(claim.identity),
-        "uid": claim.uid,
-        "stamp": replace(claim.stamp, added={}).encode(),
+        "object": "/".join(assumed.identity),
+        "uid": assumed.uid,
+        "stamp": replace(assumed.stamp, added={}).encode(),
     }
-    if claim.child_requests is not None:
-        written["childRequests"] = format_resources(claim.child_requests)
-    flags = {"hold": not claim.committed, "resize": claim.resize}
+    if assumed.child_requests is not None:
+        written["childRequests"] = format_resources(assumed.child_requests)
+    flags = {"hold": not assumed.committed, "resize": assumed.resize}
     return written | {name: True for name, is_set in flags.items() if is_set}
 
 
-def _read_claim(raw: Raw, now: float) -> Claim:
+def _read_assumed(raw: Raw, now: float) -> AssumedWorkload:
     stamp = stamps.decode(raw.text("stamp"))
     if stamp is None:
         raise raw.error("stamp", "is unreadable")
     resource, namespace, name = raw.text("object").split("/", 2)
-    return Claim(
+    return AssumedWorkload(
         identity=Identity(resource, namespace, name),
         uid=raw.text("uid"),
         stamp=stamp,
-        deadline=now + (HOLD_SECONDS if raw.flag("hold") else CLAIM_SECONDS),
+        deadline=now + (TENTATIVE_SECONDS if raw.flag("hold") else COMMITTED_SECONDS),
         committed=not raw.flag("hold"),
         child_requests=read_amounts(raw.at("childRequests")) or None,
         resize=raw.flag("resize"),

@@ -131,21 +131,21 @@ class GpuRequest:
     several: bool = False
     never_shared: bool = False
 
-    def needs(self, any_driver: bool) -> GpuFilter | None:
+    def required(self, any_driver: bool) -> GpuFilter | None:
         """What rules a node out."""
         cuda, unshared = self.cuda if self.declared else None, self.several and self.never_shared
         if not (cuda or self.memory or unshared):
             return None
         return GpuFilter(self.resource, cuda, self.ptx, self.memory, unshared, any_driver)
 
-    def wishes(self, any_driver: bool) -> GpuFilter:
+    def preferred(self, any_driver: bool) -> GpuFilter:
         """What makes a node the second choice."""
         known = self.declared or bool(self.memory)
         return GpuFilter(self.resource, self.cuda, self.ptx, self.memory, self.several, any_driver, must_be_known=known)
 
-    def worries(self, any_driver: bool) -> GpuFilter:
+    def warn_if(self, any_driver: bool) -> GpuFilter:
         """What is worth a warning."""
-        return replace(self.wishes(any_driver), same_minor=True)
+        return replace(self.preferred(any_driver), same_minor=True)
 
 
 def parse_version(text: str) -> Version | None:

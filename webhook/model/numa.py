@@ -14,7 +14,7 @@ NONE, BEST_EFFORT, RESTRICTED, SINGLE_ZONE = "none", "best-effort", "restricted"
 POLICIES = (NONE, BEST_EFFORT, RESTRICTED, SINGLE_ZONE)
 AUTO = "Auto"
 # The kubelet's own default limit.
-MOST_ZONES = 8
+MAX_ZONES = 8
 
 _CPU_RANGE = re.compile(r"([0-9]{1,6})(?:-([0-9]{1,6}))?")
 _OLD_POLICY_NAMES = {"None": NONE, "BestEffort": BEST_EFFORT, "Restricted": RESTRICTED, "SingleNUMANode": SINGLE_ZONE}

@@ -22,7 +22,7 @@ _COMPRESSED = "zlib:"
 _LARGEST_BYTES = 8 * 2**20
 
 
-class Standing(StrEnum):
+class State(StrEnum):
     ADMITTED = "admitted"
     WAITING = "waiting"
     SUSPENDED = "suspended"
@@ -30,8 +30,8 @@ class Standing(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Stamp:
-    claim: str
-    standing: Standing
+    id: str
+    state: State
     queue: str = ""
     assignments: tuple[Assignment, ...] = ()
     # What we added to each pod set's template, so that it can be restored or taken back.
@@ -56,8 +56,8 @@ class Stamp:
     def to_json(self) -> Json:
         return _without_empty(
             v=VERSION,
-            claim=self.claim,
-            state=self.standing.value,
+            claim=self.id,
+            state=self.state.value,
             queue=self.queue,
             root=self.root,
             slot=self.slot,
@@ -97,8 +97,8 @@ def from_json(raw: Raw) -> Stamp:
         raise raw.error("v", "not a stamp version that this release reads")
     added = raw.at("added")
     return Stamp(
-        claim=raw.text("claim"),
-        standing=Standing(raw.text("state")),
+        id=raw.text("claim"),
+        state=State(raw.text("state")),
         queue=raw.text("queue"),
         assignments=tuple(_read_assignment(each) for each in raw.each("podSets")),
         added={name: added.at(name).data for name in added.data},

@@ -82,6 +82,11 @@ class PodSet:
     # What Ascend's switch affinity takes the job for, when it asks for that.
     switch_role: str = ""
 
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The topology levels that it names."""
+        return self.topology.levels if self.topology else ()
+
 
 @dataclass(frozen=True, slots=True)
 class Workload:

@@ -2,37 +2,39 @@
 
 from webhook.kube.api import Api
 from webhook.sandbox.processes import wait_until
-from webhook.state.feeds import Feed
+from webhook.state.watched import WatchedKind
 
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
-def define(api: Api, feed: Feed) -> None:
+def define(api: Api, watched: WatchedKind) -> None:
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": feed.api_version.rpartition("/")[2], "served": True, "storage": True, "schema": schema}
+    version = {"name": watched.api_version.rpartition("/")[2], "served": True, "storage": True, "schema": schema}
     metadata = {
-        "name": f"{feed.plural}.{feed.group}",
+        "name": f"{watched.plural}.{watched.group}",
         # The API server asks for this of any group under k8s.io.
         "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in for a sandbox"},
     }
     spec = {
-        "group": feed.group,
-        "names": {"kind": feed.kind, "plural": feed.plural},
-        "scope": "Namespaced" if feed.namespaced else "Cluster",
+        "group": watched.group,
+        "names": {"kind": watched.kind, "plural": watched.plural},
+        "scope": "Namespaced" if watched.namespaced else "Cluster",
         "versions": [version],
     }
     api.request("POST", _DEFINITIONS, {"metadata": metadata, "spec": spec})
 
     def discoverable() -> bool:
-        found = api.find(f"/apis/{feed.api_version}")
-        return bool(found and any(each["name"] == feed.plural for each in found["resources"]) and api.find(feed.path()))
+        found = api.find(f"/apis/{watched.api_version}")
+        return bool(
+            found and any(each["name"] == watched.plural for each in found["resources"]) and api.find(watched.path())
+        )
 
-    wait_until(discoverable, f"{feed.kind} to be served")
+    wait_until(discoverable, f"{watched.kind} to be served")
 
 
-def undefine(api: Api, feed: Feed) -> None:
+def undefine(api: Api, watched: WatchedKind) -> None:
     """Its objects go with it."""
-    path = f"{_DEFINITIONS}/{feed.plural}.{feed.group}"
+    path = f"{_DEFINITIONS}/{watched.plural}.{watched.group}"
     if api.find(path):
         api.request("DELETE", path)
-        wait_until(lambda: not api.find(path), f"{feed.kind} to be removed")
+        wait_until(lambda: not api.find(path), f"{watched.kind} to be removed")

@@ -18,7 +18,7 @@ from webhook.sandbox.custom_resources import define
 from webhook.sandbox.kubelet import Kubelet, add_nodes
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import LocalReplica, register
-from webhook.state.feeds import FEEDS, feed_for
+from webhook.state.watched import WATCHED, watched_kind
 from webhook.state.zones import RESOURCE_TOPOLOGIES
 
 _COLUMNS = (
@@ -57,9 +57,9 @@ class Tour:
         objects = [each.data for each in read_documents([file])]
         # Nodes come last, so that none looks empty or is without its zones for a moment.
         for each in (each for each in objects if each["kind"] != "Node"):
-            feed = feed_for(each)
-            assert feed
-            self._plane.api.request("POST", feed.path(each["metadata"].get("namespace", "")), each)
+            watched = watched_kind(each)
+            assert watched
+            self._plane.api.request("POST", watched.path(each["metadata"].get("namespace", "")), each)
         add_nodes(self._plane.api, (each for each in objects if each["kind"] == "Node"))
 
         def fits() -> bool:
@@ -126,7 +126,7 @@ def _set_up(folder: Path, stack: contextlib.ExitStack) -> tuple[ControlPlane, Lo
     stack.enter_context(Kubelet(plane.api))
     nodes = [each for each in objects if each["kind"] == "Node"]
     add_nodes(plane.api, nodes)
-    define(plane.api, FEEDS[RESOURCE_TOPOLOGIES])
+    define(plane.api, WATCHED[RESOURCE_TOPOLOGIES])
     for namespace in (each for each in objects if each["kind"] == "Namespace"):
         plane.api.request("POST", "/api/v1/namespaces", namespace)
     click.echo(f"Starting gpuwarden with policies/ and {len(nodes)} simulated GPU nodes from examples/cluster/")

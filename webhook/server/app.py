@@ -13,7 +13,7 @@ from webhook.admission.registration import TIMEOUT_SECONDS
 from webhook.admission.review import MAX_REVIEW_BYTES, BadReview, denied, parse_review, render_review
 from webhook.server.forwarding import FORWARDED_HEADER
 from webhook.server.replica import Replica
-from webhook.state.authority import NotDeciding
+from webhook.state.leadership import NotLeader
 
 # The worker puts a function here that closes the connection after the response.
 CLOSE_CONNECTION = "gpuwarden.close"
@@ -60,7 +60,7 @@ def _review(replica: Replica, phase: Phase) -> flask.Response:
     if FORWARDED_HEADER in http.headers:
         try:
             reply = replica.dispatcher.answer_here(phase, request)
-        except NotDeciding:
+        except NotLeader:
             # One hop only: the sender looks for the holder again.
             return _text(421, "this replica does not hold the Lease")
     else:

@@ -9,8 +9,8 @@ import urllib3
 
 from webhook.admission.admitter import Admitter, Phase
 from webhook.admission.review import Request, render_review
-from webhook.kube.leadership import LEASE_SECONDS, Leadership
-from webhook.state.authority import NotDeciding
+from webhook.kube.leader_election import LEASE_SECONDS, LeaderElector
+from webhook.state.leadership import NotLeader
 from webhook.tls.contexts import Certificates, Credentials
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 FORWARDED_HEADER = "X-Gpuwarden-Forwarded"
 THREADS = 256
 # Some threads always stay free for probes.
-_MOST_WAITING = THREADS - 32
+_MAX_WAITING = THREADS - 32
 _RETRY_SECONDS = 0.05
 
 
@@ -28,19 +28,19 @@ class Reply(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, admitter: Admitter, leadership: Leadership | None, certificates: Certificates) -> None:
+    def __init__(self, admitter: Admitter, leadership: LeaderElector | None, certificates: Certificates) -> None:
         self._admitter, self._leadership, self._certificates = admitter, leadership, certificates
-        self._waiting = threading.Semaphore(_MOST_WAITING)
+        self._waiting = threading.Semaphore(_MAX_WAITING)
         self._pool: tuple[str, Credentials, urllib3.HTTPSConnectionPool] | None = None
 
     def answer_here(self, phase: Phase, request: Request) -> Reply:
         """Raises NotDeciding."""
-        return Reply(render_review(request.uid, self._admitter.answer(phase, request)))
+        return Reply(render_review(request.uid, self._admitter.respond(phase, request)))
 
     def answer(self, phase: Phase, request: Request, body: bytes, patience: float) -> Reply:
         deadline = time.monotonic() + patience
         # Even what we could answer here: after an edit, our policy and the holder's differ for a while.
-        if self._leadership and self._leadership.holder_address and self._waiting.acquire(blocking=False):
+        if self._leadership and self._leadership.leader_address and self._waiting.acquire(blocking=False):
             try:
                 if reply := self._forward(phase, body, patience):
                     return reply
@@ -48,7 +48,7 @@ class Dispatcher:
                 self._waiting.release()
         try:
             return self.answer_here(phase, request)
-        except NotDeciding:
+        except NotLeader:
             pass
         if not self._waiting.acquire(blocking=False):
             return self._give_up(request, "too many requests are waiting for a replica to take the Lease")
@@ -59,7 +59,7 @@ class Dispatcher:
                 time.sleep(_RETRY_SECONDS)
                 try:
                     return self.answer_here(phase, request)
-                except NotDeciding:
+                except NotLeader:
                     continue
         finally:
             self._waiting.release()
@@ -70,7 +70,7 @@ class Dispatcher:
 
     def _forward(self, phase: Phase, body: bytes, seconds: float) -> Reply | None:
         assert self._leadership
-        if address := self._leadership.holder_address:
+        if address := self._leadership.leader_address:
             headers = {"Content-Type": "application/json", FORWARDED_HEADER: "1"}
             # By then a holder that hangs has been replaced.
             timeout = urllib3.Timeout(total=min(seconds, LEASE_SECONDS + 2))

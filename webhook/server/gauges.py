@@ -29,15 +29,15 @@ class ClusterGauges(Collector):
         # Admissions wait for this lock, so it covers copying alone.
         with self._shared.locked() as state:
             policy, usage, nodes = state.policy, dict(state.usage), list(state.nodes.rows)
-            claims, lines = list(state.claims.values()), state.line.queues()
+            all_assumed, lines = list(state.assumed.values()), state.pending.queues()
         yield from _quota(policy, usage)
         yield from _accelerators(policy, filter(None, nodes))
-        committed = sum(each.committed for each in claims)
+        committed = sum(each.committed for each in all_assumed)
         yield gauge(
             "claims",
             "Decisions whose object the watch has not shown yet.",
             ["state"],
-            {("held",): len(claims) - committed, ("committed",): committed},
+            {("held",): len(all_assumed) - committed, ("committed",): committed},
         )
         waiting: dict[tuple[str, ...], float] = {(name,): 0 for name in policy.queues}
         longest, now = dict(waiting), time.time()

@@ -21,11 +21,11 @@ class ReplicaGauges(Collector):
 
     def collect(self) -> Iterator[Metric]:
         replica = self._replica
-        policy, holding = replica.shared.state.policy, replica.leadership is None or replica.leadership.holding
+        policy, is_leader = replica.shared.state.policy, replica.leadership is None or replica.leadership.is_leader
         yield gauge("build_info", "The release that is running.", ["version"], {(self._version,): 1})
         yield _flag("ready", "Whether /readyz passes.", not replica.unreadiness())
-        yield _flag("lease_holder", "Whether this replica is the one that decides.", holding)
-        registered = replica.registered if holding else None
+        yield _flag("lease_holder", "Whether this replica is the one that decides.", is_leader)
+        registered = replica.registered if is_leader else None
         yield gauge(
             "registered",
             "Whether the webhook configuration exists. Only the holder reports it.",
@@ -36,7 +36,7 @@ class ReplicaGauges(Collector):
             "cache_age_seconds",
             "Time since the watch last proved to be alive.",
             ["resource"],
-            {(each.feed.resource,): each.age for each in (replica.caches.informers if replica.caches else ())},
+            {(each.watched.resource,): each.age for each in (replica.informers.all if replica.informers else ())},
         )
         yield gauge(
             "policy_info", "The policy in force.", ["revision", "mode"], {(policy.revision, policy.settings.mode): 1}

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from functools import partial
 
 from webhook.admission.admitter import Admitter
-from webhook.admission.desk import Desk
+from webhook.admission.assumptions import Assumptions
 from webhook.audit.log import AuditLog
-from webhook.controller.expiry import expire_claims
+from webhook.controller.expiry import expire_assumed
 from webhook.controller.loop import TICK_SECONDS, Controller, repeat
 from webhook.controller.registration import REGISTRATION_SECONDS, sync_registration
 from webhook.kube.api import Api
-from webhook.kube.caches import Caches
 from webhook.kube.events import Events
-from webhook.kube.leadership import LEASE_SECONDS, Leadership
+from webhook.kube.informers import Informers
+from webhook.kube.leader_election import LEASE_SECONDS, LeaderElector
 from webhook.kube.lease import Lease
 from webhook.model.raw import Json
 from webhook.server.forwarding import Dispatcher
@@ -25,8 +25,8 @@ from webhook.server.metrics import Metrics
 from webhook.server.options import Options
 from webhook.server.release_log import ReleaseLog
 from webhook.server.reloading import PolicyReloader
-from webhook.state.authority import Offline
 from webhook.state.cluster import ClusterState
+from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
 from webhook.tls.contexts import Certificates
 from webhook.tls.keeper import Keeper
@@ -44,8 +44,8 @@ class Replica:
         self.audit_log = AuditLog(options.audit_log, options.audit_rotation)
         self.reloader = PolicyReloader(options.policy_dir, self.shared)
         self.draining = False
-        self.caches: Caches | None = None
-        self.leadership: Leadership | None = None
+        self.informers: Informers | None = None
+        self.leadership: LeaderElector | None = None
         self.keeper: Keeper | None = None
         # The phases whose webhook configuration this replica last saw as the holder.
         self.registered: set[str] | None = None
@@ -53,11 +53,11 @@ class Replica:
         if self.api and options.keeping:
             self.keeper = Keeper(self.api, options.keeping, certificates.replace)
         if self.api:
-            self.caches = Caches(self.api, self.shared)
+            self.informers = Informers(self.api, self.shared)
             lease = Lease(self.api, options.namespace, options.name, LEASE_SECONDS)
-            self.leadership = Leadership(self.api, lease, self.shared, self.caches, options.advertise)
-        self.desk = Desk(self.shared, self.leadership or Offline(self.shared), self._audit)
-        self.dispatcher = Dispatcher(Admitter(self.desk), self.leadership, certificates)
+            self.leadership = LeaderElector(self.api, lease, self.shared, self.informers, options.advertise)
+        self.assumptions = Assumptions(self.shared, self.leadership or Offline(self.shared), self._audit)
+        self.dispatcher = Dispatcher(Admitter(self.assumptions), self.leadership, certificates)
         self._stop = threading.Event()
         # The policy that the registration was last compared with, and when to compare again.
         self._registration_seen = (state.policy, 0.0)
@@ -69,11 +69,11 @@ class Replica:
     def start(self) -> None:
         self._every(TICK_SECONDS, "policy", self.reloader.poll)
         self._every(TICK_SECONDS, "certificates", self.certificates.refresh)
-        self._every(TICK_SECONDS, "expiry", partial(expire_claims, self.desk))
-        if self.api and self.caches and self.leadership:
+        self._every(TICK_SECONDS, "expiry", partial(expire_assumed, self.assumptions))
+        if self.api and self.informers and self.leadership:
             events = Events(self.api)
-            controller = Controller(self.api, self.desk, events)
-            self.caches.start(self._stop)
+            controller = Controller(self.api, self.assumptions, events)
+            self.informers.start(self._stop)
             self._thread("lease", self.leadership.run)
             self._every(TICK_SECONDS, "releases", self._release_log.catch_up)
             self._thread("events", events.run)
@@ -87,7 +87,7 @@ class Replica:
         """Why it should get no traffic; empty when it is ready. A standby is ready too."""
         if self.draining:
             return "shutting down"
-        return self.caches.fault() if self.caches and not self.caches.full else ""
+        return self.informers.fault() if self.informers and not self.informers.full else ""
 
     def drain(self) -> None:
         """Hand over, and go on answering while the Service stops sending to us."""
@@ -104,7 +104,7 @@ class Replica:
 
     def _keep_registration_current(self) -> None:
         assert self.api
-        self.desk.authority.term()
+        self.assumptions.leadership.term()
         policy, now = self.shared.state.policy, time.monotonic()
         if policy is not self._registration_seen[0] or now >= self._registration_seen[1]:
             self._registration_seen = (policy, now + REGISTRATION_SECONDS)

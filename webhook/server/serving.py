@@ -6,7 +6,7 @@ import flask
 from gunicorn.app.base import BaseApplication
 
 from webhook.admission.registration import TIMEOUT_SECONDS
-from webhook.server import collector
+from webhook.server import gc_tuning
 from webhook.server.app import create_app
 from webhook.server.forwarding import THREADS
 from webhook.server.options import Options
@@ -49,6 +49,6 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> flask.Flask:
         self.replica = Replica(self._options, self._state, self._certificates)
         self.replica.start()
-        collector.take_over()
+        gc_tuning.take_over()
         sys.setswitchinterval(_SWITCH_SECONDS)
         return create_app(self.replica)

@@ -24,7 +24,7 @@ HANDSHAKE_SECONDS = 10.0
 # For a client that stalls in the middle of a request.
 STALL_SECONDS = 10.0
 _LINGER_SECONDS, _LINGER_BYTES = 5.0, 64 * 2**20
-_MOST_ATTENDANTS, _ATTEND_SECONDS = 24, 0.1
+_MAX_ATTENDANTS, _ATTEND_SECONDS = 24, 0.1
 _HANDSHAKING = object()
 
 
@@ -32,7 +32,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     def init_process(self) -> None:
         self._current = threading.local()
         self._handshakes: dict[Any, float] = {}
-        self._attendants = threading.Semaphore(_MOST_ATTENDANTS)
+        self._attendants = threading.Semaphore(_MAX_ATTENDANTS)
         super().init_process()
 
     def load_wsgi(self) -> None:

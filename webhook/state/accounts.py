@@ -9,22 +9,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from webhook.engine.children import Slots
 from webhook.engine.quota import charge_for
+from webhook.engine.slots import Slots
 from webhook.model.decision import Assignment, Charge, QuotaKey
 from webhook.model.quantities import accumulate, excess, peak, scaled, total
-from webhook.model.stamp import Stamp, Standing
+from webhook.model.stamp import Stamp, State
 from webhook.model.workload import Identity
 from webhook.policy.compiled import Policy
-from webhook.state.claims import Claim
-from webhook.state.footprints import NO_CHARGE, Footprint
+from webhook.state.assumed import AssumedWorkload
 from webhook.state.node_index import NodeIndex
+from webhook.state.pod_usage import NO_CHARGE, PodUsage
 from webhook.state.records import JobRecord
 from webhook.state.slots import SlotBook
 
 
 @dataclass(slots=True)
-class Tally:
+class ChildUsage:
     """A root's children, added up. It outlives the root, so that orphans stay counted."""
 
     covered: dict[QuotaKey, int] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class _Reservation:
 @dataclass(slots=True)
 class _Account:
     job: JobRecord | None = None
-    claims: dict[str, Claim] = field(default_factory=dict)
+    assumed: dict[str, AssumedWorkload] = field(default_factory=dict)
     # Derived from the two above.
     reserved: Charge = field(default_factory=dict)
     current: _Reservation | None = None
@@ -58,31 +58,31 @@ class _Account:
     books: dict[str, SlotBook] = field(default_factory=dict)
 
 
-_NO_CHILDREN = Tally()
+_NO_CHILDREN = ChildUsage()
 
 
 class Accounts:
     def __init__(self, policy: Policy, nodes: NodeIndex) -> None:
         self.policy = policy
         self.usage: dict[QuotaKey, int] = {}
-        self.tallies: dict[str, Tally] = {}
-        self.footprints: dict[Identity, Footprint] = {}
+        self.child_usage: dict[str, ChildUsage] = {}
+        self.pod_usages: dict[Identity, PodUsage] = {}
         self._nodes = nodes
         self._accounts: dict[Identity, _Account] = {}
         self._by_uid: dict[str, Identity] = {}
 
-    def put_footprints(self, changes: Mapping[Identity, Footprint | None]) -> None:
+    def put_pod_usages(self, changes: Mapping[Identity, PodUsage | None]) -> None:
         """Applied together, so that a pod takes over from its claim without the slot falling vacant."""
         touched: dict[str, set[str]] = {}
         for key, new in changes.items():
-            old = self.footprints.pop(key, None)
+            old = self.pod_usages.pop(key, None)
             if new:
-                self.footprints[key] = new
-            for footprint, sign in ((new, 1), (old, -1)) if new != old else ():
-                if footprint:
-                    self._count(footprint, sign)
-                    if footprint.root:
-                        touched.setdefault(footprint.root, set()).add(footprint.slot)
+                self.pod_usages[key] = new
+            for pod_usage, sign in ((new, 1), (old, -1)) if new != old else ():
+                if pod_usage:
+                    self._count(pod_usage, sign)
+                    if pod_usage.root:
+                        touched.setdefault(pod_usage.root, set()).add(pod_usage.slot)
             if key in self._accounts:
                 self._settle(key, None)
         for root, slots in touched.items():
@@ -95,19 +95,19 @@ class Accounts:
             self._accounts.setdefault(identity, _Account()).job = job
             self._reserve(identity)
 
-    def put_claim(self, claim: Claim) -> None:
-        identity = _account_name(claim)
-        self._accounts.setdefault(identity, _Account()).claims[claim.id] = claim
+    def assume(self, assumed: AssumedWorkload) -> None:
+        identity = _account_name(assumed)
+        self._accounts.setdefault(identity, _Account()).assumed[assumed.id] = assumed
         self._reserve(identity)
 
-    def drop_claim(self, claim: Claim) -> None:
-        identity = _account_name(claim)
-        del self._accounts[identity].claims[claim.id]
+    def forget(self, assumed: AssumedWorkload) -> None:
+        identity = _account_name(assumed)
+        del self._accounts[identity].assumed[assumed.id]
         self._reserve(identity)
 
-    def claims_on(self, identity: Identity) -> list[Claim]:
+    def assumed_for(self, identity: Identity) -> list[AssumedWorkload]:
         account = self._accounts.get(identity)
-        return list(account.claims.values()) if account else []
+        return list(account.assumed.values()) if account else []
 
     def credit(self, identity: Identity) -> Charge:
         account = self._accounts.get(identity, _Account())
@@ -121,48 +121,48 @@ class Accounts:
         account = self._accounts.get(self._by_uid[uid]) if uid in self._by_uid else None
         if not account or not account.current or pod_set not in account.books:
             return None
-        current, book, tally = account.current, account.books[pod_set], self.tallies.get(uid, _NO_CHILDREN)
+        current, book, children = account.current, account.books[pod_set], self.child_usage.get(uid, _NO_CHILDREN)
         firm = current if current.firm else _job_reservation(account.job)
         if firm is None:
             return None
-        spare = firm.counts.get(pod_set, 0) - tally.pods.get(pod_set, 0)
+        spare = firm.counts.get(pod_set, 0) - children.pods.get(pod_set, 0)
         return Slots(
             current.stamp.queue,
             book.assignment,
             book.by_rank,
             book.held,
             spare,
-            tally.terminating.get(pod_set, 0),
+            children.terminating.get(pod_set, 0),
             # With several pod sets, an extra pod would use up what is reserved for the others.
-            leaving=tally.leaving.get(pod_set, {}) if len(account.books) == 1 else {},
-            filled=tally.filled.get(pod_set, {}),
+            leaving=children.leaving.get(pod_set, {}) if len(account.books) == 1 else {},
+            filled=children.filled.get(pod_set, {}),
         )
 
-    def holding(self, uid: str) -> dict[str, Assignment]:
+    def kept_assignments(self, uid: str) -> dict[str, Assignment]:
         """A running root's plan by pod set, less the slots that it has given up."""
         account = self._accounts[self._by_uid[uid]] if uid in self._by_uid else _Account()
-        holding = {}
+        kept_assignments = {}
         for name, book in account.books.items():
-            filled = self.tallies.get(uid, _NO_CHILDREN).filled.get(name, {})
+            filled = self.child_usage.get(uid, _NO_CHILDREN).filled.get(name, {})
             nodes = {
                 node: kept
                 for node, pods in book.assignment.nodes.items()
                 if (kept := min(pods, filled.get(node, 0) + book.held.get(node, 0)))
             }
             if book.assignment.count and (nodes or not book.assignment.nodes):
-                holding[name] = replace(book.assignment, nodes=nodes)
-        return holding
+                kept_assignments[name] = replace(book.assignment, nodes=nodes)
+        return kept_assignments
 
-    def claimed_root(self, uid: str) -> Claim | None:
+    def committed_root(self, uid: str) -> AssumedWorkload | None:
         """The committed claim of a job object that the watch has not shown yet."""
-        claims = self.claims_on(self._by_uid[uid]) if uid in self._by_uid else []
-        return next((each for each in claims if each.uid == uid and each.committed), None)
+        all_assumed = self.assumed_for(self._by_uid[uid]) if uid in self._by_uid else []
+        return next((each for each in all_assumed if each.uid == uid and each.committed), None)
 
     @contextmanager
     def lifted(self, identity: Identity) -> Iterator[None]:
         """While a name is decided again, its earlier claims keep their quota but give up their nodes."""
         account = self._accounts.get(identity)
-        if not account or not account.claims:
+        if not account or not account.assumed:
             yield
             return
         self._follow(identity, account, _job_reservation(account.job))
@@ -171,36 +171,36 @@ class Accounts:
         finally:
             self._reserve(identity)
 
-    def _count(self, footprint: Footprint, sign: int) -> None:
-        if footprint.node:
+    def _count(self, pod_usage: PodUsage, sign: int) -> None:
+        if pod_usage.node:
             self._nodes.use(
-                footprint.node, footprint.requests, sign, guaranteed=footprint.guaranteed, bound=footprint.bound
+                pod_usage.node, pod_usage.requests, sign, guaranteed=pod_usage.guaranteed, bound=pod_usage.bound
             )
-        if footprint.charge:
-            accumulate(self.usage, footprint.charge, sign)
-        if not footprint.root:
+        if pod_usage.charge:
+            accumulate(self.usage, pod_usage.charge, sign)
+        if not pod_usage.root:
             return
-        tally = self.tallies.get(footprint.root) or self.tallies.setdefault(footprint.root, Tally())
-        accumulate(tally.covered, footprint.covered or NO_CHARGE, sign)
-        accumulate(tally.pods, {footprint.pod_set: sign})
-        accumulate(tally.terminating, {footprint.pod_set: sign * footprint.terminating})
-        accumulate(tally.filled.setdefault(footprint.pod_set, {}), {footprint.slot: sign})
-        if footprint.terminating:
-            accumulate(tally.leaving.setdefault(footprint.pod_set, {}), {(footprint.slot, footprint.node): sign})
-        if not tally.pods:
-            del self.tallies[footprint.root]
+        children = self.child_usage.get(pod_usage.root) or self.child_usage.setdefault(pod_usage.root, ChildUsage())
+        accumulate(children.covered, pod_usage.covered or NO_CHARGE, sign)
+        accumulate(children.pods, {pod_usage.pod_set: sign})
+        accumulate(children.terminating, {pod_usage.pod_set: sign * pod_usage.terminating})
+        accumulate(children.filled.setdefault(pod_usage.pod_set, {}), {pod_usage.slot: sign})
+        if pod_usage.terminating:
+            accumulate(children.leaving.setdefault(pod_usage.pod_set, {}), {(pod_usage.slot, pod_usage.node): sign})
+        if not children.pods:
+            del self.child_usage[pod_usage.root]
 
     def _reserve(self, identity: Identity) -> None:
         """Work out again what an account reserves, after its job object or its claims changed."""
         account = self._accounts[identity]
         reservations = list(
-            filter(None, (_job_reservation(account.job), *map(_claim_reservation, account.claims.values())))
+            filter(None, (_job_reservation(account.job), *map(_assumed_reservation, account.assumed.values())))
         )
         account.reserved = peak(map(self._charge, reservations))
         # Nodes follow the newest plan, unless it is for a create that the existing object will defeat.
         own = [each for each in reservations if not account.job or each.uid == account.job.uid]
         self._follow(identity, account, own[-1] if own else None)
-        if not account.job and not account.claims:
+        if not account.job and not account.assumed:
             del self._accounts[identity]
 
     def _follow(self, identity: Identity, account: _Account, reservation: _Reservation | None) -> None:
@@ -228,15 +228,15 @@ class Accounts:
         account.top_up = top_up
         if account.current is None:
             return
-        tally = self.tallies.get(account.uid, _NO_CHILDREN)
+        children = self.child_usage.get(account.uid, _NO_CHILDREN)
         for name, book in account.books.items():
-            staying = tally.pods.get(name, 0) - tally.terminating.get(name, 0) + (identity in self.footprints)
-            book.settle(tally.filled.get(name, {}), account.current.counts.get(name, 0) - staying, touched)
+            staying = children.pods.get(name, 0) - children.terminating.get(name, 0) + (identity in self.pod_usages)
+            book.settle(children.filled.get(name, {}), account.current.counts.get(name, 0) - staying, touched)
 
     def _pods_charge(self, identity: Identity, account: _Account) -> Charge:
-        if pod := self.footprints.get(identity):
+        if pod := self.pod_usages.get(identity):
             return pod.charge or NO_CHARGE
-        return self.tallies.get(account.uid, _NO_CHILDREN).covered
+        return self.child_usage.get(account.uid, _NO_CHILDREN).covered
 
     def _charge(self, reservation: _Reservation) -> Charge:
         stamp = reservation.stamp
@@ -248,9 +248,9 @@ class Accounts:
         )
 
 
-def _account_name(claim: Claim) -> Identity:
+def _account_name(assumed: AssumedWorkload) -> Identity:
     """A create whose name is not generated yet shares an account with nothing."""
-    return claim.identity if claim.identity.name else claim.identity._replace(name=f"/{claim.id}")
+    return assumed.identity if assumed.identity.name else assumed.identity._replace(name=f"/{assumed.id}")
 
 
 def _job_reservation(job: JobRecord | None) -> _Reservation | None:
@@ -260,8 +260,8 @@ def _job_reservation(job: JobRecord | None) -> _Reservation | None:
     return _Reservation(job.uid, job.stamp, counts, firm=True)
 
 
-def _claim_reservation(claim: Claim) -> _Reservation | None:
-    if claim.stamp.standing != Standing.ADMITTED:
+def _assumed_reservation(assumed: AssumedWorkload) -> _Reservation | None:
+    if assumed.stamp.state != State.ADMITTED:
         return None
-    counts = {each.name: each.count for each in claim.stamp.assignments}
-    return _Reservation(claim.uid, claim.stamp, counts, firm=claim.committed)
+    counts = {each.name: each.count for each in assumed.stamp.assignments}
+    return _Reservation(assumed.uid, assumed.stamp, counts, firm=assumed.committed)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-_MOST_OWNERS = 1024
-_MOST_NODES = 8
+_MAX_OWNERS = 1024
+_MAX_NODES = 8
 
 
 class Avoided:
@@ -14,8 +14,8 @@ class Avoided:
 
     def remember(self, owner_uid: str, nodes: Iterable[str]) -> None:
         earlier = self._by_owner.pop(owner_uid, ())
-        self._by_owner[owner_uid] = tuple(dict.fromkeys((*nodes, *earlier)))[:_MOST_NODES]
-        if len(self._by_owner) > _MOST_OWNERS:
+        self._by_owner[owner_uid] = tuple(dict.fromkeys((*nodes, *earlier)))[:_MAX_NODES]
+        if len(self._by_owner) > _MAX_OWNERS:
             del self._by_owner[next(iter(self._by_owner))]
 
     def nodes(self, owner_uid: str) -> tuple[str, ...]:

@@ -8,24 +8,24 @@ from webhook.model.ascend import SWITCH_MAP
 from webhook.model.decision import Charge
 from webhook.model.nodes import Node
 from webhook.model.numa import ZoneReport
-from webhook.model.stamp import Standing
+from webhook.model.stamp import State
 from webhook.model.workload import POD_RESOURCE, Identity
 from webhook.policy.compiled import Policy
 from webhook.state.accounts import Accounts
+from webhook.state.assumed import AssumedWorkload
 from webhook.state.avoided import Avoided
 from webhook.state.catalog import NAMESPACES, Catalog
-from webhook.state.claims import Claim
-from webhook.state.feeds import NODES, Key
-from webhook.state.footprints import Footprint, footprint_of, granted_footprint
-from webhook.state.line import Line
 from webhook.state.node_index import NodeIndex
-from webhook.state.records import JobRecord, PodRecord, grant_of
+from webhook.state.pending import PendingQueues
+from webhook.state.pod_usage import PodUsage, assigned_usage, usage_of
+from webhook.state.records import JobRecord, PodRecord, pod_assignment
 from webhook.state.releases import Release, Releases
 from webhook.state.switches import SWITCH_MAPS
+from webhook.state.watched import NODES, Key
 from webhook.workloads.kinds import BY_RESOURCE
 
 T = TypeVar("T")
-_MOST_ANCESTORS = 4
+_MAX_ANCESTORS = 4
 
 
 class ClusterState:
@@ -36,18 +36,18 @@ class ClusterState:
         self.nodes = NodeIndex()
         self.catalog = Catalog()
         self.accounts = Accounts(policy, self.nodes)
-        self.line = Line()
+        self.pending = PendingQueues()
         self.releases = Releases(self.accounts, on_release)
         self.pods: dict[Identity, PodRecord] = {}
         self.jobs: dict[Identity, JobRecord] = {}
-        self.claims: dict[str, Claim] = {}
+        self.assumed: dict[str, AssumedWorkload] = {}
         # Children behind our gate, by root UID; and pinned pods that are not bound yet.
         self.gated: dict[str, set[Identity]] = {}
         self.unbound: set[Identity] = set()
         self.terminating_children: set[Identity] = set()
         self.avoided = Avoided()
         # Goes up whenever something happens that might let a waiter start.
-        self.openings = 0
+        self.requeue_generation = 0
         self._jobs_by_uid: dict[str, JobRecord] = {}
         # Unstamped pods are charged by their node's labels and their owner, so these must find them again.
         self._unstamped_on: dict[str, set[Identity]] = {}
@@ -61,7 +61,7 @@ class ClusterState:
         return self.accounts.credit(identity)
 
     def waiting_ahead(self, queue: str, priority: int, identity: Identity) -> int:
-        return self.line.ahead(queue, priority, identity)
+        return self.pending.ahead(queue, priority, identity)
 
     def record(self, identity: Identity) -> PodRecord | JobRecord | None:
         return self.pods.get(identity) or self.jobs.get(identity)
@@ -72,7 +72,7 @@ class ClusterState:
     def owner_of(self, namespace: str, uid: str) -> JobRecord | None:
         """The nearest stamped job object at or above this UID, or else the unstamped one that has it."""
         first = job = self._jobs_by_uid.get(uid)
-        for _ in range(_MOST_ANCESTORS):
+        for _ in range(_MAX_ANCESTORS):
             if job is None or job.identity.namespace != namespace:
                 break
             if job.stamp:
@@ -95,61 +95,61 @@ class ClusterState:
             assert record is None or isinstance(record, ZoneReport)
             if self.nodes.numa.reports[resource].get(key[1]) != record:
                 self.nodes.numa.put(resource, key[1], record, self.nodes.row_of(key[1]))
-                self.openings += 1
+                self.requeue_generation += 1
         elif resource == SWITCH_MAPS:
             assert record is None or isinstance(record, dict)
             if key == SWITCH_MAP and self.nodes.switches.by_address != record:
                 self.nodes.switches.by_address = record
                 self.nodes.switches.forget()
-                self.openings += 1
+                self.requeue_generation += 1
         elif self.catalog.all(resource, key[0]).get(key[1]) != record:
             self._put_in_catalog(resource, key, record)
-            self.openings += 1
+            self.requeue_generation += 1
 
     def set_policy(self, policy: Policy) -> None:
         self.policy = self.accounts.policy = policy
         for identity, job in self.jobs.items():
             self._account_job(identity, job)
         self._recharge(self.pods)
-        for claim in list(self.claims.values()):
-            self.put_claim(claim)
-        self.openings += 1
+        for assumed in list(self.assumed.values()):
+            self.assume(assumed)
+        self.requeue_generation += 1
 
-    def put_claim(self, claim: Claim) -> None:
+    def assume(self, assumed: AssumedWorkload) -> None:
         """Adds it, or replaces the one with its id."""
-        old = self.claims.get(claim.id)
+        old = self.assumed.get(assumed.id)
         # A child is counted under its claim's id, so learning its name moves nothing.
-        same_child = old and old.child_requests is not None and claim.child_requests is not None
-        if old and old.identity != claim.identity and not (same_child and _as_pod(old) == _as_pod(claim)):
+        same_child = old and old.child_requests is not None and assumed.child_requests is not None
+        if old and old.identity != assumed.identity and not (same_child and _as_pod(old) == _as_pod(assumed)):
             self._withdraw(old)
-        self.claims[claim.id] = claim
-        if claim.child_requests is not None:
-            footprint = granted_footprint(grant_of(claim.stamp), claim.child_requests, self.policy)
-            self.accounts.put_footprints({_as_pod(claim): footprint})
+        self.assumed[assumed.id] = assumed
+        if assumed.child_requests is not None:
+            pod_usage = assigned_usage(pod_assignment(assumed.stamp), assumed.child_requests, self.policy)
+            self.accounts.put_pod_usages({_as_pod(assumed): pod_usage})
         else:
-            self.accounts.put_claim(claim)
-        if claim.stamp.standing == Standing.WAITING and not self.record(claim.identity):
-            self.line.put(_as_pod(claim), claim.stamp)
-        if claim.committed and claim.child_requests is None:
-            self.releases.note(claim.identity, claim.uid, claim.stamp.queue)
+            self.accounts.assume(assumed)
+        if assumed.stamp.state == State.WAITING and not self.record(assumed.identity):
+            self.pending.put(_as_pod(assumed), assumed.stamp)
+        if assumed.committed and assumed.child_requests is None:
+            self.releases.note(assumed.identity, assumed.uid, assumed.stamp.queue)
 
-    def drop_claim(self, claim_id: str) -> None:
-        if claim := self.claims.pop(claim_id, None):
-            self._withdraw(claim)
-            self.releases.review(claim.stamp.root or claim.uid)
-            self.openings += 1
+    def forget(self, decision_id: str) -> None:
+        if assumed := self.assumed.pop(decision_id, None):
+            self._withdraw(assumed)
+            self.releases.review(assumed.stamp.root or assumed.uid)
+            self.requeue_generation += 1
 
-    def _withdraw(self, claim: Claim) -> None:
-        if claim.child_requests is not None:
-            self.accounts.put_footprints({_as_pod(claim): None})
+    def _withdraw(self, assumed: AssumedWorkload) -> None:
+        if assumed.child_requests is not None:
+            self.accounts.put_pod_usages({_as_pod(assumed): None})
         else:
-            self.accounts.drop_claim(claim)
-        self.line.put(_as_pod(claim), None)
+            self.accounts.forget(assumed)
+        self.pending.put(_as_pod(assumed), None)
 
-    def _end_claims_shown_by(self, record: PodRecord | JobRecord) -> None:
-        for claim in (self.claims.get(record.claim), *self.accounts.claims_on(record.identity)):
-            if claim and claim.id in self.claims and claim.shown_by(record):
-                self._withdraw(self.claims.pop(claim.id))
+    def _finish_assumed(self, record: PodRecord | JobRecord) -> None:
+        for assumed in (self.assumed.get(record.id), *self.accounts.assumed_for(record.identity)):
+            if assumed and assumed.id in self.assumed and assumed.shown_by(record):
+                self._withdraw(self.assumed.pop(assumed.id))
 
     def _put_in_catalog(self, resource: str, key: Key, record: object | None) -> None:
         queue = self.catalog.namespace_labels(key[1]).get(keys.VOLCANO_QUEUE)
@@ -162,7 +162,7 @@ class ClusterState:
         if old == node:
             return
         self.nodes.put(name, node)
-        self.openings += 1
+        self.requeue_generation += 1
         if not (old and node and old.labels == node.labels):
             self._recharge(self._unstamped_on.get(name, ()))
 
@@ -170,42 +170,42 @@ class ClusterState:
         old = self.pods.get(identity)
         if old == pod:
             return
-        before = self.accounts.footprints.get(identity)
+        before = self.accounts.pod_usages.get(identity)
         if old:
             self._index(old, present=False)
             del self.pods[identity]
         if pod:
             self.pods[identity] = pod
             self._index(pod, present=True)
-        after = self._footprint(pod) if pod else None
+        after = self._usage_of(pod) if pod else None
         changes = {identity: after}
-        child_claim = self.claims.get(pod.claim) if pod else None
-        if child_claim and child_claim.child_requests is not None and pod and child_claim.shown_by(pod):
-            changes[_as_pod(self.claims.pop(child_claim.id))] = None
-        self.accounts.put_footprints(changes)
+        assumed_pod = self.assumed.get(pod.id) if pod else None
+        if assumed_pod and assumed_pod.child_requests is not None and pod and assumed_pod.shown_by(pod):
+            changes[_as_pod(self.assumed.pop(assumed_pod.id))] = None
+        self.accounts.put_pod_usages(changes)
         if pod:
-            self._end_claims_shown_by(pod)
+            self._finish_assumed(pod)
         if pod and after and after.charge and not after.root:
             self.releases.note(identity, pod.uid, after.queue)
         if old and before and before != after:
             self.releases.review(before.root or old.uid, replaced=pod is not None and pod.uid != old.uid)
         if (before and before != after) or (pod and pod.waiting) or (old and old.waiting):
-            self.openings += 1
+            self.requeue_generation += 1
 
     def _index(self, pod: PodRecord, *, present: bool) -> None:
-        identity, grant = pod.identity, pod.grant
-        if grant and grant.root and pod.terminating and pod.active:
+        identity, assigned = pod.identity, pod.assigned
+        if assigned and assigned.root and pod.terminating and pod.active:
             (self.terminating_children.add if present else self.terminating_children.discard)(identity)
-        if pod.source is not None and grant and grant.root:
-            _file(self.gated, grant.root, identity, present)
+        if pod.source is not None and assigned and assigned.root:
+            _file(self.gated, assigned.root, identity, present)
         elif pod.source is not None:
-            self.line.put(identity, pod.waiting if present else None)
-        elif grant is None and pod.active:
+            self.pending.put(identity, pod.waiting if present else None)
+        elif assigned is None and pod.active:
             if pod.queue_name or pod.owner or any("/" in name for name in pod.requests):
                 _file(self._unstamped_on, pod.node, identity, present)
             if pod.owner and pod.owner.kind.endswith("Job"):
                 _file(self._unstamped_of, pod.owner.uid, identity, present)
-        elif grant and grant.pinned and pod.active and not (pod.node or pod.terminating or pod.held_back):
+        elif assigned and assigned.pinned and pod.active and not (pod.node or pod.terminating or pod.held_back):
             (self.unbound.add if present else self.unbound.discard)(identity)
 
     def _put_job(self, identity: Identity, job: JobRecord | None) -> None:
@@ -219,7 +219,7 @@ class ClusterState:
             self.jobs[identity] = self._jobs_by_uid[job.uid] = job
         self._account_job(identity, job)
         if job:
-            self._end_claims_shown_by(job)
+            self._finish_assumed(job)
         if not (old and job and (old.uid, old.stamp, old.queue_name) == (job.uid, job.stamp, job.queue_name)):
             for uid in {each.uid for each in (old, job) if each}:
                 self._recharge(self._unstamped_of.get(uid, ()))
@@ -227,25 +227,25 @@ class ClusterState:
             self.releases.note(identity, job.uid, job.stamp.queue)
         if old:
             self.releases.review(old.uid)
-        self.openings += 1
+        self.requeue_generation += 1
 
     def _account_job(self, identity: Identity, job: JobRecord | None) -> None:
         governed = job and job.stamp and self.policy.trusts_stamp(identity.namespace, job.stamp.queue)
         self.accounts.put_job(identity, job if governed else None)
-        self.line.put(identity, job.waiting if job else None)
+        self.pending.put(identity, job.waiting if job else None)
 
-    def _footprint(self, pod: PodRecord) -> Footprint | None:
-        owner = self.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner and not pod.grant else None
+    def _usage_of(self, pod: PodRecord) -> PodUsage | None:
+        owner = self.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner and not pod.assigned else None
         labels = self.catalog.all(NAMESPACES).get(pod.identity.namespace, {})
-        return footprint_of(pod, self.policy, self.nodes.node(pod.node), owner, labels)
+        return usage_of(pod, self.policy, self.nodes.node(pod.node), owner, labels)
 
     def _recharge(self, identities: Iterable[Identity]) -> None:
-        self.accounts.put_footprints({each: self._footprint(self.pods[each]) for each in identities})
+        self.accounts.put_pod_usages({each: self._usage_of(self.pods[each]) for each in identities})
 
 
-def _as_pod(claim: Claim) -> Identity:
+def _as_pod(assumed: AssumedWorkload) -> Identity:
     """A name under which a claim can stand in for its object without colliding with it."""
-    return Identity("claims", claim.identity.namespace, claim.id)
+    return Identity("claims", assumed.identity.namespace, assumed.id)
 
 
 def _file(index: dict[str, set[T]], key: str, item: T, present: bool) -> None:

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from webhook.engine.filters import NodeFilter
-from webhook.engine.layout import BoolArray, IntArray, Layout, build_layout
 from webhook.engine.switches import Fabric
+from webhook.engine.topology.tree import BoolArray, IntArray, Tree, build_tree
 from webhook.engine.zones import ZoneTable
 from webhook.model.nodes import Node
 from webhook.model.quantities import Resources
 from webhook.state.switches import SwitchIndex
 from webhook.state.zones import ZoneIndex
 
-_MOST_MASKS = 512
+_MAX_MASKS = 512
 
 
 class _Columns(dict[str, IntArray]):
@@ -45,7 +45,7 @@ class NodeIndex:
         self._row_of: dict[str, int] = {}
         self._spare_rows: list[int] = []
         self._capacity, self._allocatable, self._used = _Columns(), _Columns(), _Columns()
-        self._layouts: dict[tuple[str, ...], Layout] = {}
+        self._trees: dict[tuple[str, ...], Tree] = {}
         # Each mask with the number of `_changed_rows` that it has taken in.
         self._masks: OrderedDict[NodeFilter, tuple[BoolArray, int]] = OrderedDict()
         self._changed_rows: list[int] = []
@@ -90,10 +90,10 @@ class NodeIndex:
         row = self._row_of.get(name)
         return {} if row is None else {key: int(column[row]) for key, column in self._used.items() if column[row]}
 
-    def layout(self, levels: tuple[str, ...]) -> Layout:
-        if levels not in self._layouts:
-            self._layouts[levels] = build_layout(self._rows, levels)
-        return self._layouts[levels]
+    def tree(self, levels: tuple[str, ...]) -> Tree:
+        if levels not in self._trees:
+            self._trees[levels] = build_tree(self._rows, levels)
+        return self._trees[levels]
 
     def matching(self, node_filter: NodeFilter) -> BoolArray:
         cached = self._masks.pop(node_filter, None)
@@ -102,7 +102,7 @@ class NodeIndex:
             node = self._rows[row]
             mask[row] = node is not None and node_filter.objection(node) is None
         self._masks[node_filter] = (mask, len(self._changed_rows))
-        if len(self._masks) > _MOST_MASKS:
+        if len(self._masks) > _MAX_MASKS:
             self._masks.popitem(last=False)
         return mask
 
@@ -117,7 +117,7 @@ class NodeIndex:
             for resource in {*before, *after}:
                 columns[resource][row] = after.get(resource, 0)
         if not (old and node and old.labels == node.labels):
-            self._layouts.clear()
+            self._trees.clear()
         if not (old and node and (old.labels, old.addresses) == (node.labels, node.addresses)):
             self.switches.forget()
         self.numa.touch(row)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from webhook.model import keys
 from webhook.model.quantities import Resources
 from webhook.model.raw import Json, Raw
-from webhook.model.stamp import Stamp, Standing, decode
+from webhook.model.stamp import Stamp, State, decode
 from webhook.model.workload import POD_RESOURCE, Identity, Owner
 from webhook.workloads.adapter import Adapter, read_owner, volcano_queue
 from webhook.workloads.kinds import POD
@@ -17,10 +17,10 @@ from webhook.workloads.sizes import size_of
 
 
 @dataclass(frozen=True, slots=True)
-class Grant:
+class PodAssignment:
     """The part of a pod's stamp that says what to charge."""
 
-    claim: str
+    id: str
     queue: str
     flavors: tuple[str, ...] = ()
     planned_node: str = ""
@@ -43,7 +43,7 @@ class PodRecord:
     terminating: bool = False
     owner: Owner | None = None
     queue_name: str = ""
-    grant: Grant | None = None
+    assigned: PodAssignment | None = None
     # Held by someone else's scheduling gate.
     held_back: bool = False
     guaranteed: bool = False
@@ -52,8 +52,8 @@ class PodRecord:
     source: Json | None = None
 
     @property
-    def claim(self) -> str:
-        return self.grant.claim if self.grant else ""
+    def id(self) -> str:
+        return self.assigned.id if self.assigned else ""
 
     @property
     def active(self) -> bool:
@@ -75,14 +75,12 @@ class JobRecord:
     source: Json | None = None
 
     @property
-    def claim(self) -> str:
-        return self.stamp.claim if self.stamp else ""
+    def id(self) -> str:
+        return self.stamp.id if self.stamp else ""
 
     @property
     def running(self) -> bool:
-        return bool(
-            self.stamp and self.stamp.standing == Standing.ADMITTED and not self.suspended and not self.finished
-        )
+        return bool(self.stamp and self.stamp.state == State.ADMITTED and not self.suspended and not self.finished)
 
     @property
     def waiting(self) -> Stamp | None:
@@ -104,7 +102,7 @@ def read_pod(raw: Raw) -> PodRecord:
         terminating=terminating,
         owner=_shared_owner(read_owner(metadata)),
         queue_name=sys.intern(metadata.at("labels").text(keys.QUEUE) or volcano_queue("", raw)),
-        grant=grant_of(stamp) if stamp else None,
+        assigned=pod_assignment(stamp) if stamp else None,
         held_back=bool(gates),
         guaranteed=qos == "Guaranteed" if (qos := raw.at("status").text("qosClass")) else size.guaranteed,
         waiting=waiting,
@@ -116,7 +114,7 @@ def read_job(adapter: Adapter, raw: Raw) -> JobRecord:
     metadata = raw.at("metadata")
     identity, stamp = _identity(adapter.resource, metadata), _stamp(metadata)
     finished = adapter.finished(raw)
-    waits = stamp and stamp.standing == Standing.WAITING and not finished and not metadata.text("deletionTimestamp")
+    waits = stamp and stamp.state == State.WAITING and not finished and not metadata.text("deletionTimestamp")
     on_hold = metadata.at("annotations").text(keys.HOLD).lower() == "true"
     return JobRecord(
         identity=identity,
@@ -131,14 +129,14 @@ def read_job(adapter: Adapter, raw: Raw) -> JobRecord:
     )
 
 
-def grant_of(stamp: Stamp) -> Grant:
+def pod_assignment(stamp: Stamp) -> PodAssignment:
     queue, root = sys.intern(stamp.queue), sys.intern(stamp.root)
     if not stamp.assignments:
-        return Grant(stamp.claim, queue, root=root)
+        return PodAssignment(stamp.id, queue, root=root)
     assignment = stamp.assignments[0]
     node = sys.intern(next(iter(assignment.nodes), ""))
-    return Grant(
-        claim=stamp.claim,
+    return PodAssignment(
+        id=stamp.id,
         queue=queue,
         flavors=_shared_flavors(assignment.flavors),
         planned_node=node,

@@ -25,7 +25,7 @@ class Releases:
 
     def note(self, identity: Identity, uid: str, queue: str) -> None:
         """Call when a root may have begun to cost something, or to cost more."""
-        pod = self._accounts.footprints.get(identity)
+        pod = self._accounts.pod_usages.get(identity)
         charge = pod.charge if pod and pod.charge else self._accounts.credit(identity)
         known = self.charged.get(uid)
         if charge and not (pod and pod.root) and (not known or sum(charge.values()) > sum(known.charge.values())):
@@ -34,7 +34,7 @@ class Releases:
     def review(self, uid: str, *, replaced: bool = False) -> None:
         """Call when it may have stopped. `replaced` says that its name now belongs to another pod."""
         known, accounts = self.charged.get(uid), self._accounts
-        if known is None or uid in accounts.tallies or accounts.reserves(uid):
+        if known is None or uid in accounts.child_usage or accounts.reserves(uid):
             return
-        if replaced or known.identity not in accounts.footprints:
+        if replaced or known.identity not in accounts.pod_usages:
             self.on_release(self.charged.pop(uid))

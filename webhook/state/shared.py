@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from webhook.state.cluster import ClusterState
-from webhook.state.feeds import Key
+from webhook.state.watched import Key
 
 
 class SharedState:
@@ -22,11 +22,11 @@ class SharedState:
     @contextmanager
     def locked(self) -> Iterator[ClusterState]:
         with self._changed:
-            openings = self.state.openings
+            requeue_generation = self.state.requeue_generation
             try:
                 yield self.state
             finally:
-                if self.state.openings != openings:
+                if self.state.requeue_generation != requeue_generation:
                     self.opened.set()
                     self._changed.notify_all()
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from webhook.engine.zones import ALIGNING, NO_DATA, RANK, ZoneTable, occupy
 from webhook.model.nodes import Node
-from webhook.model.numa import MOST_ZONES, Stock, ZoneReport, combined
+from webhook.model.numa import MAX_ZONES, Stock, ZoneReport, combined
 from webhook.model.quantities import CPU, Resources, accumulate, is_extended
 
 NUMATOPOLOGIES = "numatopologies.nodeinfo.volcano.sh"
 RESOURCE_TOPOLOGIES = "noderesourcetopologies.topology.node.k8s.io"
 # A stamp can claim any number of pods for a node; no node runs more than this.
-_MOST_PODS = 1024
+_MAX_PODS = 1024
 _NOTHING = Stock()
 
 
@@ -85,7 +85,7 @@ class ZoneIndex:
     def _write(self, table: ZoneTable, row: int, report: ZoneReport | None) -> None:
         for reported in table.reported.values():
             reported[row] = False
-        if report is None or len(report.zones) > MOST_ZONES:
+        if report is None or len(report.zones) > MAX_ZONES:
             table.kubelet[row] = table.volcano[row] = NO_DATA
             return
         table.kubelet[row] = RANK.get(report.policy, ALIGNING)
@@ -107,8 +107,8 @@ class ZoneIndex:
 def _make_room(table: ZoneTable, report: ZoneReport) -> None:
     rows, more = len(table.kubelet), len(report.zones) - table.zones
     for columns in (table.capacity, table.idle, table.free):
-        for name in columns if more > 0 else ():
-            columns[name] = np.pad(columns[name], ((0, more), (0, 0)))
+        if more > 0:
+            columns.update({name: np.pad(column, ((0, more), (0, 0))) for name, column in columns.items()})
         for name in report.resources - columns.keys():
             columns[name] = np.zeros((table.zones + max(more, 0), rows), np.int64)
             table.reported[name] = np.zeros(rows, np.bool_)
@@ -123,7 +123,7 @@ def _free(stocks: dict[str, list[Stock]], tenants: dict[_Tenant, int]) -> dict[s
     planned: list[Resources] = []
     for tenant, pods in tenants.items():
         amounts = {name: amount for name, amount in tenant.aligned().items() if name in stocks}
-        (bound if tenant.bound else planned).extend([amounts] * min(pods, _MOST_PODS))
+        (bound if tenant.bound else planned).extend([amounts] * min(pods, _MAX_PODS))
         if tenant.bound:
             accumulate(unreported, amounts, pods)
     late = []

@@ -17,8 +17,8 @@ from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults, Remarks
 from webhook.workloads.topology import check_groups, check_slices_divide
 
 # Kubernetes' own ceiling on the parallelism of an Indexed Job.
-MOST_PODS = 100_000
-MOST_POD_SETS = 64
+MAX_PODS = 100_000
+MAX_POD_SETS = 64
 
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _TEMPLATE_ONLY = frozenset((*keys.TOPOLOGY_ANNOTATIONS, keys.GROUP_NAME, keys.NUMA_POLICY))
@@ -108,13 +108,13 @@ class Adapter(ABC):
         pod_sets, templates = [], self.templates(raw)
         if not self.is_pod:
             _check_names(templates, remarks)
-        for template in templates[:MOST_POD_SETS]:
+        for template in templates[:MAX_POD_SETS]:
             pod_set = read_pod_set(template.name, template.count, template.raw, remarks, defaults)
             pod_set = self.refined(raw, template, pod_set, remarks)
             gpu = read_gpu_request(raw, template.raw, pod_set, remarks)
             pod_sets.append(replace(pod_set, gpu=gpu) if gpu else pod_set)
-            if template.count > MOST_PODS:
-                remarks.problems.append(f"{template.count} pods at once is more than the limit of {MOST_PODS}")
+            if template.count > MAX_PODS:
+                remarks.problems.append(f"{template.count} pods at once is more than the limit of {MAX_PODS}")
             if not self.is_pod and not raw.at("status"):
                 check_slices_divide(pod_set.topology, template.count, remarks)
         holders = [raw] if self.is_pod else [raw, *(each.raw for each in templates)]
@@ -140,7 +140,7 @@ class Adapter(ABC):
 
     def _notice_misplaced_annotations(self, raw: Raw, remarks: Remarks) -> None:
         for key in sorted(raw.at("metadata", "annotations").data.keys() & _TEMPLATE_ONLY):
-            for template in self.templates(raw)[:MOST_POD_SETS]:
+            for template in self.templates(raw)[:MAX_POD_SETS]:
                 there = template.raw.at("metadata", "annotations")
                 if key not in there.data:
                     remarks.warnings.append(f"{key} has no effect here; move it to {dotted(there.path)}")
@@ -148,8 +148,8 @@ class Adapter(ABC):
 
 def _check_names(templates: list[Template], remarks: Remarks) -> None:
     """A pod set's name becomes the value of the marker label."""
-    if not 1 <= len(templates) <= MOST_POD_SETS:
-        remarks.problems.append(f"spec: needs 1 to {MOST_POD_SETS} pod templates, and has {len(templates)}")
+    if not 1 <= len(templates) <= MAX_POD_SETS:
+        remarks.problems.append(f"spec: needs 1 to {MAX_POD_SETS} pod templates, and has {len(templates)}")
         return
     for name, times in Counter(each.name for each in templates).items():
         if times > 1:

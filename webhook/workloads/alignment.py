@@ -8,7 +8,7 @@ from webhook.workloads.requests import ContainerDefaults, Remarks, container_req
 
 _QOS_RESOURCES = (CPU, "memory")
 # Zones are worked out container by container, so only the largest are counted.
-MOST_PARTS = 8
+MAX_PARTS = 8
 
 
 def read_numa_policy(raw: Raw, key: str, remarks: Remarks) -> str:
@@ -51,8 +51,8 @@ def aligned_parts(spec: Raw, guaranteed: bool, defaults: ContainerDefaults) -> t
     if starting and (largest := peak((total(running), *starting))) != total(running):
         # The other containers reuse what the init container was given.
         running = [largest]
-    if len(running) > MOST_PARTS:
-        running = sorted(running, key=_size, reverse=True)[:MOST_PARTS]
+    if len(running) > MAX_PARTS:
+        running = sorted(running, key=_size, reverse=True)[:MAX_PARTS]
     return tuple(shared(each) for each in running if each)
 
 

@@ -13,7 +13,7 @@ from webhook.workloads.requests import Remarks
 
 _MODES = (keys.REQUIRED_TOPOLOGY, keys.PREFERRED_TOPOLOGY, keys.UNCONSTRAINED_TOPOLOGY)
 _KNOWN = (*keys.TOPOLOGY_ANNOTATIONS, keys.GROUP_NAME)
-_MOST_SLICE_LAYERS = 3
+_MAX_SLICE_LAYERS = 3
 
 
 def read_topology(annotations: Raw, remarks: Remarks) -> TopologyRequest | None:
@@ -106,8 +106,8 @@ def _slice_layers(annotations: Raw) -> tuple[Slice, ...]:
     except orjson.JSONDecodeError:
         raise annotations.error(key, 'expected JSON like [{"topology": "rack", "size": 4}]') from None
     layers = tuple(_slice(each, "topology", "size") for each in parsed.each(key))
-    if not 1 <= len(layers) <= _MOST_SLICE_LAYERS:
-        raise annotations.error(key, f"takes 1 to {_MOST_SLICE_LAYERS} layers, not {len(layers)}")
+    if not 1 <= len(layers) <= _MAX_SLICE_LAYERS:
+        raise annotations.error(key, f"takes 1 to {_MAX_SLICE_LAYERS} layers, not {len(layers)}")
     if len({each.level for each in layers}) < len(layers):
         raise annotations.error(key, "names one level twice")
     for outer, inner in itertools.pairwise(layers):

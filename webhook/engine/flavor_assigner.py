@@ -8,9 +8,9 @@ from webhook.engine import flavors, placement
 from webhook.engine.devices import count_mismatch
 from webhook.engine.guarantees import guarantee_shortfall
 from webhook.engine.quota import Ledger, charge_for, charge_of
-from webhook.engine.room import Ground, Shape
-from webhook.engine.screening import accelerators
-from webhook.engine.together import Need, plan_together, switching_for, why_not
+from webhook.engine.room import NodeSnapshot, PodSetInFlavor
+from webhook.engine.topology.groups import Need, plan_together, switching_for, why_not
+from webhook.engine.validation import accelerators
 from webhook.model.decision import Assignment, Charge
 from webhook.model.obstacles import Obstacle, QuotaShortfall
 from webhook.model.quantities import CPU, Resources, scaled, total
@@ -29,7 +29,7 @@ class Failure:
 
 
 @dataclass(frozen=True, slots=True)
-class Demand:
+class ResolvedWorkload:
     policy: Policy
     queue: Queue | None
     pod_sets: tuple[PodSet, ...]
@@ -42,35 +42,37 @@ class Demand:
     def queue_name(self) -> str:
         return self.queue.name if self.queue else ""
 
-    def shape(self, pod_set: PodSet, offer: flavors.Offer) -> Shape:
+    def flavored(self, pod_set: PodSet, choice: flavors.FlavorChoice) -> PodSetInFlavor:
         held = self.running.get(pod_set.name)
         main_resource = next(iter(accelerators(self.policy, pod_set)), CPU)
-        return Shape(pod_set, offer, main_resource, self.placeable, held.domain if held else {})
+        return PodSetInFlavor(pod_set, choice, main_resource, self.placeable, held.domain if held else {})
 
 
-def attempt(demand: Demand, ledger: Ledger, ground: Ground) -> tuple[Assignment, ...] | Failure:
-    done = {each.name: Assignment(each.name, 0, each.requests) for each in demand.pod_sets if not each.count}
-    for unit in units(demand):
-        spent = charge_of(demand.policy, demand.queue_name, done.values())
-        result = _assign(demand, unit, ledger, spent, ground)
+def assign_flavors(
+    resolved: ResolvedWorkload, ledger: Ledger, snapshot: NodeSnapshot
+) -> tuple[Assignment, ...] | Failure:
+    done = {each.name: Assignment(each.name, 0, each.requests) for each in resolved.pod_sets if not each.count}
+    for unit in units(resolved):
+        spent = charge_of(resolved.policy, resolved.queue_name, done.values())
+        result = _assign(resolved, unit, ledger, spent, snapshot)
         if isinstance(result, Failure):
             return result
         for pod_set, (assignment, new_nodes) in zip(unit, result, strict=True):
             done[pod_set.name] = assignment
-            if len(done) < len(demand.pod_sets):
-                ground = ground.after(pod_set.requests, new_nodes, pod_set.aligned)
-    return tuple(done[each.name] for each in demand.pod_sets)
+            if len(done) < len(resolved.pod_sets):
+                snapshot = snapshot.after(pod_set.requests, new_nodes, pod_set.aligned)
+    return tuple(done[each.name] for each in resolved.pod_sets)
 
 
-def units(demand: Demand) -> list[list[PodSet]]:
+def units(resolved: ResolvedWorkload) -> list[list[PodSet]]:
     """Pod sets that share a flavor and a domain, or else one alone."""
 
     def size(pod_set: PodSet) -> tuple[int, int, int]:
-        devices = sum(pod_set.requests[name] for name in accelerators(demand.policy, pod_set))
+        devices = sum(pod_set.requests[name] for name in accelerators(resolved.policy, pod_set))
         return devices, pod_set.count, pod_set.requests.get(CPU, 0)
 
     found: dict[tuple[str, str], list[PodSet]] = {}
-    pod_sets = [each for each in demand.pod_sets if each.count]
+    pod_sets = [each for each in resolved.pod_sets if each.count]
     # Large pods first: small ones placed earlier could break up the only nodes that hold them.
     for each in sorted(pod_sets, key=size, reverse=True) if len(pod_sets) > 1 else pod_sets:
         key = ("group", each.group) if each.group else ("switch", "") if each.switch_role else ("alone", each.name)
@@ -79,28 +81,30 @@ def units(demand: Demand) -> list[list[PodSet]]:
 
 
 def _assign(
-    demand: Demand, unit: list[PodSet], ledger: Ledger, spent: Charge, ground: Ground
+    resolved: ResolvedWorkload, unit: list[PodSet], ledger: Ledger, spent: Charge, snapshot: NodeSnapshot
 ) -> list[tuple[Assignment, Mapping[str, int]]] | Failure:
     """The first flavor where quota and nodes both fit, and the nodes that each pod set newly takes."""
-    policy, held = demand.policy, next(filter(None, (demand.running.get(each.name) for each in unit)), None)
+    policy, held = resolved.policy, next(filter(None, (resolved.running.get(each.name) for each in unit)), None)
     obstacles: list[LazyObstacle] = []
     within_quota = False
-    for offer in [flavors.merged(policy, held.flavors)] if held else _offers(demand, as_one(unit), ledger, spent):
-        needs = [_need(demand, each, offer, held) for each in unit]
-        if blocked := _blocked(demand, needs, ledger, spent, ground):
+    for choice in (
+        [flavors.merged(policy, held.flavors)] if held else _flavor_choices(resolved, as_one(unit), ledger, spent)
+    ):
+        needs = [_need(resolved, each, choice, held) for each in unit]
+        if blocked := _blocked(resolved, needs, ledger, spent, snapshot):
             obstacles.append(partial(_known, blocked))
             continue
         within_quota = True
-        if offer.autoscaled or (held and not held.nodes):
-            return [(placement.unplanned(each.shape), {}) for each in needs]
-        switching = switching_for(needs, ground, policy.settings.ascend, demand.identity)
-        if (plans := plan_together(needs, ground, switching)) is not None:
-            pin = policy.behaviour(demand.queue_name).pin
+        if choice.autoscaled or (held and not held.nodes):
+            return [(placement.unplanned(each.flavored), {}) for each in needs]
+        switching = switching_for(needs, snapshot, policy.settings.ascend, resolved.identity)
+        if (plans := plan_together(needs, snapshot, switching)) is not None:
+            pin = policy.behaviour(resolved.queue_name).pin
             return [
-                (placement.planned(each.shape, ground, total((each.kept, plan)), pin, switching is not None), plan)
+                (placement.planned(each.flavored, snapshot, total((each.kept, plan)), pin, switching is not None), plan)
                 for each, plan in zip(needs, plans, strict=True)
             ]
-        obstacles.append(partial(why_not, needs, ground, switching))
+        obstacles.append(partial(why_not, needs, snapshot, switching))
     return Failure(tuple(obstacles), within_quota)
 
 
@@ -110,53 +114,59 @@ def as_one(unit: list[PodSet]) -> PodSet:
     return replace(unit[0], count=1, requests=total(scaled(each.requests, each.count) for each in unit))
 
 
-def _need(demand: Demand, pod_set: PodSet, offer: flavors.Offer, held_by_unit: Assignment | None) -> Need:
-    shape, held = demand.shape(pod_set, offer), demand.running.get(pod_set.name)
+def _need(
+    resolved: ResolvedWorkload, pod_set: PodSet, choice: flavors.FlavorChoice, held_by_unit: Assignment | None
+) -> Need:
+    flavored, held = resolved.flavored(pod_set, choice), resolved.running.get(pod_set.name)
     if held_by_unit and not held and pod_set.group:
-        shape = replace(shape, within=held_by_unit.domain)
+        flavored = replace(flavored, within=held_by_unit.domain)
     kept = placement.first_pods(held.nodes, pod_set.count) if held else {}
-    return Need(shape, pod_set.count - sum(kept.values()), kept)
+    return Need(flavored, pod_set.count - sum(kept.values()), kept)
 
 
-def _blocked(demand: Demand, needs: list[Need], ledger: Ledger, spent: Charge, ground: Ground) -> Obstacle | None:
+def _blocked(
+    resolved: ResolvedWorkload, needs: list[Need], ledger: Ledger, spent: Charge, snapshot: NodeSnapshot
+) -> Obstacle | None:
     """What rules a flavor out before any node is chosen."""
-    policy, offer, pod_sets = demand.policy, needs[0].shape.offer, [each.shape.pod_set for each in needs]
+    policy, choice, pod_sets = resolved.policy, needs[0].flavored.choice, [each.flavored.pod_set for each in needs]
     for each in pod_sets:
-        if mismatch := flavors.mismatch(offer, each) or count_mismatch(policy, offer, each):
+        if mismatch := flavors.mismatch(choice, each) or count_mismatch(policy, choice, each):
             return mismatch
     for each in pod_sets:
-        if short := quota_shortfall(policy, demand.queue, ledger, offer.flavors, each.requests, each.count, spent):
+        if short := quota_shortfall(policy, resolved.queue, ledger, choice.flavors, each.requests, each.count, spent):
             return short
         if each is not pod_sets[-1]:
-            charge = charge_for(policy, demand.queue_name, offer.flavors, each.requests)
+            charge = charge_for(policy, resolved.queue_name, choice.flavors, each.requests)
             spent = total((spent, scaled(charge, each.count)))
-    if not policy.guaranteed_queues or offer.autoscaled:
+    if not policy.guaranteed_queues or choice.autoscaled:
         return None
-    wanted = total(scaled(each.shape.pod_set.requests, each.more) for each in needs)
-    return guarantee_shortfall(policy, demand.queue, ledger, ground, wanted)
+    wanted = total(scaled(each.flavored.pod_set.requests, each.more) for each in needs)
+    return guarantee_shortfall(policy, resolved.queue, ledger, snapshot, wanted)
 
 
 def _known(obstacle: Obstacle) -> Obstacle:
     return obstacle
 
 
-def _offers(demand: Demand, pod_set: PodSet, ledger: Ledger, spent: Charge) -> list[flavors.Offer]:
-    offers = flavors.offers(demand.policy, demand.queue, pod_set)
-    if demand.queue and demand.queue.avoid_borrowing:
-        offers.sort(key=lambda offer: _borrowing_height(demand, pod_set, offer, ledger, spent))
-    return offers
+def _flavor_choices(
+    resolved: ResolvedWorkload, pod_set: PodSet, ledger: Ledger, spent: Charge
+) -> list[flavors.FlavorChoice]:
+    choices = flavors.flavor_choices(resolved.policy, resolved.queue, pod_set)
+    if resolved.queue and resolved.queue.avoid_borrowing:
+        choices.sort(key=lambda choice: _borrowing_height(resolved, pod_set, choice, ledger, spent))
+    return choices
 
 
-def least_borrowing(demand: Demand, ledger: Ledger) -> int | None:
+def least_borrowing(resolved: ResolvedWorkload, ledger: Ledger) -> int | None:
     """Looks at quota alone: how far up the cohort tree it must borrow, or None if some pod set cannot fit."""
     height = 0
-    for pod_set in demand.pod_sets:
+    for pod_set in resolved.pod_sets:
         heights = [
-            _borrowing_height(demand, pod_set, offer, ledger, {})
-            for offer in flavors.offers(demand.policy, demand.queue, pod_set)
-            if not flavors.mismatch(offer, pod_set)
+            _borrowing_height(resolved, pod_set, choice, ledger, {})
+            for choice in flavors.flavor_choices(resolved.policy, resolved.queue, pod_set)
+            if not flavors.mismatch(choice, pod_set)
             and not quota_shortfall(
-                demand.policy, demand.queue, ledger, offer.flavors, pod_set.requests, pod_set.count, {}
+                resolved.policy, resolved.queue, ledger, choice.flavors, pod_set.requests, pod_set.count, {}
             )
         ]
         if pod_set.count and not heights:
@@ -165,11 +175,13 @@ def least_borrowing(demand: Demand, ledger: Ledger) -> int | None:
     return height
 
 
-def _borrowing_height(demand: Demand, pod_set: PodSet, offer: flavors.Offer, ledger: Ledger, spent: Charge) -> int:
-    queue = demand.queue
+def _borrowing_height(
+    resolved: ResolvedWorkload, pod_set: PodSet, choice: flavors.FlavorChoice, ledger: Ledger, spent: Charge
+) -> int:
+    queue = resolved.queue
     if queue is None:
         return 0
-    charge = charge_for(demand.policy, queue.name, offer.flavors, pod_set.requests)
+    charge = charge_for(resolved.policy, queue.name, choice.flavors, pod_set.requests)
     heights = (
         ledger.borrowing_height(queue, key[1:], amount * pod_set.count + spent.get(key, 0))
         for key, amount in charge.items()

@@ -15,16 +15,16 @@ from dataclasses import dataclass
 
 from webhook.kube import journal
 from webhook.kube.api import Api, ApiError
-from webhook.kube.caches import Caches
+from webhook.kube.informers import Informers
 from webhook.kube.journal import Journal
 from webhook.kube.lease import Lease, LeaseRecord
 from webhook.model.quantities import peak
 from webhook.model.raw import Json
 from webhook.model.workload import Identity
-from webhook.state.authority import NotDeciding, Unavailable
-from webhook.state.claims import CLAIM_SECONDS, Claim
-from webhook.state.feeds import FEEDS
+from webhook.state.assumed import COMMITTED_SECONDS, AssumedWorkload
+from webhook.state.leadership import NotLeader, Unavailable
 from webhook.state.shared import SharedState
+from webhook.state.watched import WATCHED
 from webhook.workloads.kinds import BY_RESOURCE
 
 log = logging.getLogger(__name__)
@@ -46,15 +46,15 @@ class _Batch:
     error: Exception | None = None
 
 
-class Leadership:
+class LeaderElector:
     """The Authority of a replica that has an API server."""
 
-    def __init__(self, api: Api, lease: Lease, shared: SharedState, caches: Caches, address: str) -> None:
-        self.holding = False
+    def __init__(self, api: Api, lease: Lease, shared: SharedState, informers: Informers, address: str) -> None:
+        self.is_leader = False
         # Where to forward to; empty while there is no other holder.
-        self.holder_address = ""
+        self.leader_address = ""
         self.predecessor_heard_at = 0.0
-        self._api, self._lease, self._shared, self._caches, self._address = api, lease, shared, caches, address
+        self._api, self._lease, self._shared, self._informers, self._address = api, lease, shared, informers, address
         self._name = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(3)}"
         self._term = 0
         self._seen, self._seen_since = LeaseRecord(), 0.0
@@ -68,23 +68,23 @@ class Leadership:
         self._retired = threading.Event()
 
     def require_fresh(self) -> None:
-        if fault := self._caches.fault():
+        if fault := self._informers.fault():
             raise Unavailable(fault)
 
     def term(self) -> int:
-        if not self.holder_address:
+        if not self.leader_address:
             self.require_fresh()
         now = time.monotonic()
         lapsed = now - self._renewed_at > LEASE_SECONDS
-        if not self.holding or self._retiring or lapsed or now < self._not_before or self._caches.behind:
-            raise NotDeciding
+        if not self.is_leader or self._retiring or lapsed or now < self._not_before or self._informers.behind:
+            raise NotLeader
         return self._term
 
-    def record_claims(self, term: int) -> None:
+    def record_assumed(self, term: int) -> None:
         # In this order, the batch is one of this term, and is written after the caller's commit.
         batch = self._batch
         if term != self._term:
-            raise NotDeciding
+            raise NotLeader
         self._wake.set()
         if not batch.done.wait(_RECORD_SECONDS):
             raise Unavailable("its claim could not be written to the Lease in time")
@@ -93,13 +93,13 @@ class Leadership:
 
     def fetch(self, identity: Identity) -> Json | None:
         try:
-            return self._api.find(FEEDS[identity.resource].path(identity.namespace, identity.name), timeout=4.0)
+            return self._api.find(WATCHED[identity.resource].path(identity.namespace, identity.name), timeout=4.0)
         except ApiError as error:
             raise Unavailable(f"the API server could not be asked about it ({error})") from None
 
     def look_again(self) -> None:
         """For a request that could not reach the holder."""
-        if not self.holding:
+        if not self.is_leader:
             self._wake.set()
 
     def retire(self) -> None:
@@ -121,31 +121,31 @@ class Leadership:
                     log.warning("the Lease: %s", error, exc_info=not isinstance(error, ApiError))
                 last_error = str(error)
                 stop.wait(0.1)
-            if self._retiring and not self.holding:
+            if self._retiring and not self.is_leader:
                 self._retired.set()
-            if self.holding and self._wake.is_set():
+            if self.is_leader and self._wake.is_set():
                 # Claims come faster than writes end. A pause lets more of them share the next one.
                 stop.wait(min(time.monotonic() - started, _LONGEST_GATHERING_SECONDS))
-            self._wake.wait(RENEW_SECONDS if self.holding and not last_error else _POLL_SECONDS)
-            if not self.holding:
+            self._wake.wait(RENEW_SECONDS if self.is_leader and not last_error else _POLL_SECONDS)
+            if not self.is_leader:
                 stop.wait(0.02)
 
     def step(self) -> None:
         """One call to the API server, or two: renew the Lease and write the claims, or see whether it is free."""
-        self._renew() if self.holding else self._campaign()
+        self._renew() if self.is_leader else self._campaign()
 
     def _renew(self) -> None:
-        leaving = self._retiring or bool(self._caches.fault())
+        leaving = self._retiring or bool(self._informers.fault())
         with self._shared.locked() as state:
             batch, self._batch = self._batch, _Batch(threading.Event())
             # A successor gets the holds too, so that it does not plan onto their nodes.
-            claims = tuple(each for each in state.claims.values() if leaving or _is_worth_writing(each))
+            all_assumed = tuple(each for each in state.assumed.values() if leaving or _is_worth_writing(each))
             versions = {name: version for name, version in self._shared.versions.items() if name in BY_RESOURCE}
             if leaving:
                 self._step_down()
         started = time.monotonic()
         try:
-            text = self._encoder.encode(Journal(self._address, peak((versions, self._inherited_versions)), claims))
+            text = self._encoder.encode(Journal(self._address, peak((versions, self._inherited_versions)), all_assumed))
             if len(text) > journal.MAX_BYTES:
                 batch.error = Unavailable("too many creates are in flight for the Lease to hold their claims")
                 if leaving:
@@ -153,7 +153,7 @@ class Leadership:
                 text = self._seen.journal
             self._swap("" if leaving else self._name, text)
             self._renewed_at = started
-        except NotDeciding as error:
+        except NotLeader as error:
             batch.error = error
             with self._shared.locked():
                 self._step_down()
@@ -172,21 +172,21 @@ class Leadership:
             # Still ours if a write that seemed to fail was stored, or if someone edited or deleted it.
             current = self._lease.read()
             if current.version and current.holder != self._name:
-                raise NotDeciding from None
+                raise NotLeader from None
             if not current.version and time.monotonic() - self._renewed_at > _REFUSED_SECONDS + RENEW_SECONDS:
-                raise NotDeciding from None
+                raise NotLeader from None
             self._see(self._lease.swap(current, holder, text))
 
     def _step_down(self) -> None:
         """Call under the lock."""
-        if not self.holding:
+        if not self.is_leader:
             return
         log.info("no longer holding the Lease")
-        self.holding, self._term = False, self._term + 1
-        self._batch.error = NotDeciding()
+        self.is_leader, self._term = False, self._term + 1
+        self._batch.error = NotLeader()
         self._batch.done.set()
-        for claim_id in list(self._shared.state.claims):
-            self._shared.state.drop_claim(claim_id)
+        for decision_id in list(self._shared.state.assumed):
+            self._shared.state.forget(decision_id)
 
     def _campaign(self) -> None:
         seen_before = bool(self._last_journal)
@@ -197,22 +197,22 @@ class Leadership:
         except ValueError:
             inherited = None
         someone_else = seen.holder not in ("", self._name)
-        self.holder_address = (
+        self.leader_address = (
             inherited.address if inherited and someone_else and inherited.address != self._address else ""
         )
         unchanged = now - self._seen_since
         if someone_else:
-            vacant = unchanged > LEASE_SECONDS or (unchanged > _REFUSED_SECONDS and self._holder_is_gone(inherited))
+            vacant = unchanged > LEASE_SECONDS or (unchanged > _REFUSED_SECONDS and self._leader_is_gone(inherited))
         else:
             # The holder of a Lease that was deleted gets time to put it back.
             vacant = bool(seen.version) or not seen_before or unchanged > LEASE_SECONDS
-        if vacant and not self._retiring and not self._caches.fault():
+        if vacant and not self._retiring and not self._informers.fault():
             self._take_over(inherited, complete=inherited is not None and (bool(seen.version) or not seen_before))
 
-    def _holder_is_gone(self, inherited: Journal | None) -> bool:
-        if not self.holder_address:
+    def _leader_is_gone(self, inherited: Journal | None) -> bool:
+        if not self.leader_address:
             return inherited is not None and inherited.address == self._address
-        host, _, port = self.holder_address.rpartition(":")
+        host, _, port = self.leader_address.rpartition(":")
         try:
             socket.create_connection((host.strip("[]"), int(port)), timeout=0.3).close()
         except (OSError, ValueError) as error:
@@ -224,7 +224,7 @@ class Leadership:
         inherited, started = inherited or Journal(), time.monotonic()
         # We see its writes up to one poll late.
         self.predecessor_heard_at = self._seen_since - _POLL_SECONDS
-        text = self._encoder.encode(Journal(self._address, inherited.versions, inherited.claims))
+        text = self._encoder.encode(Journal(self._address, inherited.versions, inherited.assumed))
         try:
             self._see(self._lease.swap(self._seen, self._name, text))
         except ApiError as error:
@@ -232,18 +232,18 @@ class Leadership:
                 self._wake.set()
                 return
             raise
-        self._caches.reach(inherited.versions)
+        self._informers.reach(inherited.versions)
         with self._shared.locked() as state:
-            for claim in inherited.claims:
-                record = state.record(claim.identity)
-                if not (record and claim.shown_by(record)):
-                    state.put_claim(claim)
+            for assumed in inherited.assumed:
+                record = state.record(assumed.identity)
+                if not (record and assumed.shown_by(record)):
+                    state.assume(assumed)
             self._inherited_versions, self._batch = dict(inherited.versions), _Batch(threading.Event())
-            self._renewed_at, self._not_before = started, 0.0 if complete else started + CLAIM_SECONDS
-            self.holding, self.holder_address = True, ""
-            state.openings += 1
+            self._renewed_at, self._not_before = started, 0.0 if complete else started + COMMITTED_SECONDS
+            self.is_leader, self.leader_address = True, ""
+            state.requeue_generation += 1
         log.info(
-            "holding the Lease, with %d claims%s", len(inherited.claims), "" if complete else "; its journal was lost"
+            "holding the Lease, with %d claims%s", len(inherited.assumed), "" if complete else "; its journal was lost"
         )
 
     def _see(self, record: LeaseRecord) -> None:
@@ -252,6 +252,6 @@ class Leadership:
         self._last_journal = record.journal or self._last_journal
 
 
-def _is_worth_writing(claim: Claim) -> bool:
+def _is_worth_writing(assumed: AssumedWorkload) -> bool:
     """A child within its slot waits for no write, but joins the next, in case its root ends before it is stored."""
-    return claim.committed and (claim.durable or claim.child_requests is not None)
+    return assumed.committed and (assumed.durable or assumed.child_requests is not None)

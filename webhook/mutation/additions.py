@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from webhook.admission.patches import lacking
 from webhook.engine import flavors
 from webhook.engine.view import NodeView
 from webhook.engine.zones import ALIGNING, RANK
@@ -10,6 +9,7 @@ from webhook.model import keys, numa
 from webhook.model.decision import Assignment
 from webhook.model.raw import Json, Raw
 from webhook.model.workload import PodSet
+from webhook.mutation.patches import lacking
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import Behaviour
 
@@ -83,8 +83,8 @@ def _name_term(node: str) -> Json:
 
 
 def _flavor_fields(assignment: Assignment, policy: Policy) -> Json:
-    offer = flavors.merged(policy, assignment.flavors)
-    return {"nodeSelector": dict(offer.labels), "tolerations": [each.to_json() for each in offer.tolerations]}
+    choice = flavors.merged(policy, assignment.flavors)
+    return {"nodeSelector": dict(choice.labels), "tolerations": [each.to_json() for each in choice.tolerations]}
 
 
 def _host_preference(host: str) -> Json:

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from webhook.admission.overlays import overlays
-from webhook.admission.stamping import stamped
-from webhook.engine.children import decide_child, waits_for_slot
 from webhook.engine.decide import History, decide
+from webhook.engine.slots import decide_child, waits_for_slot
 from webhook.model import keys
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.raw import Json, Raw
-from webhook.model.stamp import Stamp, Standing
+from webhook.model.stamp import Stamp, State
 from webhook.model.workload import Workload
+from webhook.mutation.overlays import overlays
+from webhook.mutation.stamping import stamped
 from webhook.state.cluster import ClusterState
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.kinds import ADAPTERS, BY_RESOURCE
@@ -19,7 +19,7 @@ from webhook.workloads.requests import NO_DEFAULTS
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
+class Candidate:
     adapter: Adapter
     obj: Json
     workload: Workload
@@ -29,8 +29,8 @@ class Subject:
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
-    subject: Subject
+class Mutation:
+    candidate: Candidate
     decision: Decision
     obj: Json
     # None when it is refused or left alone.
@@ -43,24 +43,28 @@ def read_workload(adapter: Adapter, obj: Json, namespace: str, state: ClusterSta
     return adapter.read(obj, namespace, NO_DEFAULTS if defaulted else state.catalog.container_defaults(namespace))
 
 
-def rule_root(subject: Subject, state: ClusterState, claim: str, now: int, history: History | None = None) -> Ruling:
+def admit_workload(
+    candidate: Candidate, state: ClusterState, decision_id: str, now: int, history: History | None = None
+) -> Mutation:
     """`now`, in Unix microseconds, is its place in line if it has to wait."""
-    with state.accounts.lifted(subject.workload.identity):
-        decision = decide(subject.workload, state.policy, state, history or History())
-    return ruling_for(subject, decision, state, claim, now)
+    with state.accounts.lifted(candidate.workload.identity):
+        decision = decide(candidate.workload, state.policy, state, history or History())
+    return mutation_for(candidate, decision, state, decision_id, now)
 
 
-def ruling_for(subject: Subject, decision: Decision, state: ClusterState, claim: str, now: int = 0) -> Ruling:
-    replans, avoid = (subject.stored.replans, subject.stored.avoid) if subject.stored else (0, ())
+def mutation_for(
+    candidate: Candidate, decision: Decision, state: ClusterState, decision_id: str, now: int = 0
+) -> Mutation:
+    replans, avoid = (candidate.stored.replans, candidate.stored.avoid) if candidate.stored else (0, ())
     if decision.verdict == Verdict.ADMIT:
-        stamp = Stamp(claim, Standing.ADMITTED, decision.queue, decision.assignments, replans=replans, avoid=avoid)
+        stamp = Stamp(decision_id, State.ADMITTED, decision.queue, decision.assignments, replans=replans, avoid=avoid)
     elif decision.verdict == Verdict.WAIT:
-        stamp = Stamp(claim, Standing.WAITING, decision.queue, priority=decision.priority, since=now)
+        stamp = Stamp(decision_id, State.WAITING, decision.queue, priority=decision.priority, since=now)
     elif decision.reason == Reason.SUSPENDED:
-        stamp = Stamp(claim, Standing.SUSPENDED, decision.queue)
+        stamp = Stamp(decision_id, State.SUSPENDED, decision.queue)
     else:
-        return Ruling(subject, decision, subject.obj)
-    return _ruling(subject, decision, stamp, state)
+        return Mutation(candidate, decision, candidate.obj)
+    return _mutation(candidate, decision, stamp, state)
 
 
 def root_of(workload: Workload, state: ClusterState, *, trusted: bool) -> str | None:
@@ -73,7 +77,9 @@ def root_of(workload: Workload, state: ClusterState, *, trusted: bool) -> str | 
             return job.uid if job.stamp else None
         # Such as an MPIJob's launcher, which the cache may show before the MPIJob.
         owner = job.owner
-    if (claim := state.accounts.claimed_root(owner.uid)) and claim.identity.namespace == workload.namespace:
+    if (
+        decision_id := state.accounts.committed_root(owner.uid)
+    ) and decision_id.identity.namespace == workload.namespace:
         return owner.uid
     # Its controller can be ahead of our cache.
     from_our_template = workload.pod_sets and workload.pod_sets[0].marked
@@ -81,35 +87,37 @@ def root_of(workload: Workload, state: ClusterState, *, trusted: bool) -> str | 
     return owner.uid if trusted and from_our_template and known_kind else None
 
 
-def rule_child(subject: Subject, root: str, state: ClusterState, claim: str, *, trusted: bool = True) -> Ruling:
+def admit_pod(
+    candidate: Candidate, root: str, state: ClusterState, decision_id: str, *, trusted: bool = True
+) -> Mutation:
     """Only a trusted controller's pod gets a slot at once; any other waits until it is stored."""
-    pod = Raw(subject.obj)
+    pod = Raw(candidate.obj)
     job = state.job(root)
     slots = state.accounts.slots(root, pod.at("metadata", "labels").text(keys.POD_SET, MAIN))
     if slots and trusted:
         adapters = [BY_RESOURCE[job.identity.resource]] if job else ADAPTERS
         rank = next((rank for each in adapters if (rank := each.rank(pod)) is not None), None)
-        decision = decide_child(subject.workload, rank, slots, state.policy, state)
+        decision = decide_child(candidate.workload, rank, slots, state.policy, state)
     else:
         decision = waits_for_slot(slots.queue if slots else job.stamp.queue if job and job.stamp else "")
     if decision.verdict == Verdict.DENY:
-        return Ruling(subject, decision, subject.obj)
+        return Mutation(candidate, decision, candidate.obj)
     if decision.verdict == Verdict.WAIT:
-        return _ruling(subject, decision, Stamp("", Standing.WAITING, decision.queue, root=root), state)
+        return _mutation(candidate, decision, Stamp("", State.WAITING, decision.queue, root=root), state)
     moved = "" if decision.slot in decision.assignments[0].nodes else decision.slot
-    stamp = Stamp(claim, Standing.ADMITTED, decision.queue, decision.assignments, root=root, slot=moved)
-    return _ruling(subject, decision, stamp, state)
+    stamp = Stamp(decision_id, State.ADMITTED, decision.queue, decision.assignments, root=root, slot=moved)
+    return _mutation(candidate, decision, stamp, state)
 
 
-def _ruling(subject: Subject, decision: Decision, stamp: Stamp, state: ClusterState) -> Ruling:
+def _mutation(candidate: Candidate, decision: Decision, stamp: Stamp, state: ClusterState) -> Mutation:
     wanted = overlays(
-        subject.adapter,
-        subject.obj,
-        subject.workload,
+        candidate.adapter,
+        candidate.obj,
+        candidate.workload,
         stamp,
         state,
-        is_new=subject.stored is None,
-        frozen=subject.templates_frozen,
+        is_new=candidate.stored is None,
+        frozen=candidate.templates_frozen,
     )
-    stamp = replace(stamp, added=subject.stored.added) if subject.stored else stamp
-    return Ruling(subject, decision, *stamped(subject.adapter, subject.obj, stamp, wanted))
+    stamp = replace(stamp, added=candidate.stored.added) if candidate.stored else stamp
+    return Mutation(candidate, decision, *stamped(candidate.adapter, candidate.obj, stamp, wanted))

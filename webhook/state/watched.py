@@ -21,7 +21,7 @@ Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Feed:
+class WatchedKind:
     api_version: str
     kind: str
     plural: str
@@ -66,16 +66,18 @@ class Feed:
         return "/".join(filter(None, (prefix, namespace and f"namespaces/{namespace}", self.plural, name)))
 
 
-FEEDS = {
-    feed.resource: feed
-    for feed in (
-        Feed("v1", "Node", NODES, read_node),
-        *(Feed(*row, namespaced=row[1] in _NAMESPACED_CATALOG) for row in CATALOG_KINDS),
-        Feed("v1", "ConfigMap", SWITCH_MAPS, read_switch_map, namespaced=True, only=SWITCH_MAP),
-        Feed("nodeinfo.volcano.sh/v1alpha1", "Numatopology", "numatopologies", read_numatopology),
-        Feed("topology.node.k8s.io/v1alpha2", "NodeResourceTopology", "noderesourcetopologies", read_resource_topology),
+WATCHED = {
+    watched.resource: watched
+    for watched in (
+        WatchedKind("v1", "Node", NODES, read_node),
+        *(WatchedKind(*row, namespaced=row[1] in _NAMESPACED_CATALOG) for row in CATALOG_KINDS),
+        WatchedKind("v1", "ConfigMap", SWITCH_MAPS, read_switch_map, namespaced=True, only=SWITCH_MAP),
+        WatchedKind("nodeinfo.volcano.sh/v1alpha1", "Numatopology", "numatopologies", read_numatopology),
+        WatchedKind(
+            "topology.node.k8s.io/v1alpha2", "NodeResourceTopology", "noderesourcetopologies", read_resource_topology
+        ),
         *(
-            Feed(
+            WatchedKind(
                 each.api_version,
                 each.kind,
                 each.plural,
@@ -89,7 +91,7 @@ FEEDS = {
 }
 
 
-def feed_for(obj: Json) -> Feed | None:
+def watched_kind(obj: Json) -> WatchedKind | None:
     group = str(obj.get("apiVersion") or "").rpartition("/")[0]
-    feeds = [each for each in FEEDS.values() if (each.group, each.kind) == (group, obj.get("kind"))]
-    return min(feeds, key=lambda each: each.api_version != obj.get("apiVersion"), default=None)
+    kinds = [each for each in WATCHED.values() if (each.group, each.kind) == (group, obj.get("kind"))]
+    return min(kinds, key=lambda each: each.api_version != obj.get("apiVersion"), default=None)

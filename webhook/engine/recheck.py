@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from webhook.engine.attempt import Demand, quota_shortfall
-from webhook.engine.decide import History, demand_of
+from webhook.engine.decide import History, resolve
+from webhook.engine.flavor_assigner import ResolvedWorkload, quota_shortfall
 from webhook.engine.flavors import merged
 from webhook.engine.guarantees import guarantee_shortfall
 from webhook.engine.quota import Ledger, charge_of
-from webhook.engine.room import Ground
-from webhook.engine.screening import refusal
+from webhook.engine.room import NodeSnapshot
+from webhook.engine.validation import refusal
 from webhook.engine.view import ClusterView
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
 from webhook.model.quantities import Resources, peak, scaled, total
@@ -18,7 +18,7 @@ from webhook.policy.compiled import Policy
 _RETRY = "Nothing was stored; submit it again"
 
 
-def confirm(
+def recheck(
     workload: Workload,
     policy: Policy,
     state: ClusterView,
@@ -28,44 +28,46 @@ def confirm(
     running: bool,
 ) -> Decision:
     """Admits the same queue, flavors and nodes at the workload's final size, if they still fit."""
-    demand = demand_of(workload, policy, state, History(queue=queue if running else ""))
-    if isinstance(demand, Decision):
+    resolved = resolve(workload, policy, state, History(queue=queue if running else ""))
+    if isinstance(resolved, Decision):
         return (
-            demand if demand.verdict == Verdict.DENY else Decision(Verdict.ADMIT, Reason.ADMITTED, queue, assignments)
+            resolved
+            if resolved.verdict == Verdict.DENY
+            else Decision(Verdict.ADMIT, Reason.ADMITTED, queue, assignments)
         )
     by_name = {each.name: each for each in assignments}
-    if demand.queue_name != queue or any(
-        each.name not in by_name or each.count > by_name[each.name].count for each in demand.pod_sets
+    if resolved.queue_name != queue or any(
+        each.name not in by_name or each.count > by_name[each.name].count for each in resolved.pod_sets
     ):
         return refusal(Reason.UNAVAILABLE, f"changed its queue or its pod count after it was planned. {_RETRY}")
     ledger = Ledger(state.usage, state.credit(workload.identity), running)
     final: list[Assignment] = []
-    for pod_set in demand.pod_sets:
+    for pod_set in resolved.pod_sets:
         assignment = by_name[pod_set.name]
         assignment = replace(assignment, requests=peak((assignment.requests, pod_set.requests)))
         spent = charge_of(policy, queue, final)
         if short := quota_shortfall(
-            policy, demand.queue, ledger, assignment.flavors, assignment.requests, assignment.count, spent
+            policy, resolved.queue, ledger, assignment.flavors, assignment.requests, assignment.count, spent
         ):
             return Decision(Verdict.DENY, Reason.OVER_QUOTA, queue, obstacles=(short,))
         final.append(assignment)
     wanted = total(scaled(each.requests, each.count) for each in final if each.nodes)
-    if not running and guarantee_shortfall(policy, demand.queue, ledger, Ground(state.nodes), wanted):
+    if not running and guarantee_shortfall(policy, resolved.queue, ledger, NodeSnapshot(state.nodes), wanted):
         return refusal(Reason.UNAVAILABLE, f"would now take what another queue is guaranteed. {_RETRY}", queue=queue)
-    if not running and (full := _first_full_node(demand, state, final)):
+    if not running and (full := _first_full_node(resolved, state, final)):
         return refusal(Reason.UNAVAILABLE, f"no longer fits its planned node {full}. {_RETRY}", queue=queue)
     return Decision(Verdict.ADMIT, Reason.ADMITTED, queue, tuple(final))
 
 
-def _first_full_node(demand: Demand, state: ClusterView, assignments: list[Assignment]) -> str:
-    ground = Ground(state.nodes)
-    for pod_set, assignment in zip(demand.pod_sets, assignments, strict=True):
-        room = demand.shape(pod_set, merged(demand.policy, assignment.flavors)).room(ground)
+def _first_full_node(resolved: ResolvedWorkload, state: ClusterView, assignments: list[Assignment]) -> str:
+    snapshot = NodeSnapshot(state.nodes)
+    for pod_set, assignment in zip(resolved.pod_sets, assignments, strict=True):
+        room = resolved.flavored(pod_set, merged(resolved.policy, assignment.flavors)).room(snapshot)
         for name, pods in assignment.nodes.items():
             row = state.nodes.row_of(name)
             if row is None or room[row] < pods:
                 return name
-        ground = ground.after(pod_set.requests, assignment.nodes)
+        snapshot = snapshot.after(pod_set.requests, assignment.nodes)
     return ""
 
 

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from webhook.engine.attempt import Demand, quota_shortfall
-from webhook.engine.completion import completed
+from webhook.engine.defaulting import completed
+from webhook.engine.flavor_assigner import ResolvedWorkload, quota_shortfall
 from webhook.engine.flavors import merged
 from webhook.engine.placement import plan_nodes
 from webhook.engine.quota import Ledger
-from webhook.engine.room import Shape
-from webhook.engine.screening import accelerators, check_against_queue, guard
-from webhook.engine.together import ground_for_moves
+from webhook.engine.room import PodSetInFlavor
+from webhook.engine.topology.groups import snapshot_for_moves
+from webhook.engine.validation import accelerators, check_against_queue, guard
 from webhook.engine.view import ClusterView, NodeView
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
 from webhook.model.obstacles import Objection, Obstacle
@@ -75,7 +75,9 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, policy: Pol
     one = replace(assignment, count=1, soft=bool(pod_set.unmodelled))
     if not assignment.nodes:
         return Decision(Verdict.ADMIT, Reason.ADMITTED, slots.queue, (one,))
-    shape = Demand(policy, queue, (pod_set,), workload.placeable).shape(pod_set, merged(policy, assignment.flavors))
+    flavored = ResolvedWorkload(policy, queue, (pod_set,), workload.placeable).flavored(
+        pod_set, merged(policy, assignment.flavors)
+    )
     own = slots.by_rank[rank] if rank is not None and 0 <= rank < len(slots.by_rank) else None
     usable = [
         *slots.vacant,
@@ -84,7 +86,7 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, policy: Pol
     if own not in usable and slots.terminating > stranded.total() and (own or not usable):
         # Its own slot is about to be free again; taking another would swap two ranks.
         return waits_for_slot(slots.queue)
-    for slot, node in _choices(shape, slots, [own] if own and own in usable else usable, policy, state):
+    for slot, node in _choices(flavored, slots, [own] if own and own in usable else usable, policy, state):
         return Decision(Verdict.ADMIT, Reason.ADMITTED, slots.queue, (replace(one, nodes={node: 1}),), slot=slot)
     where = "its required domain" if assignment.domain or assignment.slice_path else "its flavor"
     cause = f"cannot use its planned node, and no other node of {where} has room"
@@ -106,30 +108,30 @@ def _held_by_stranded(slots: Slots, nodes: NodeView) -> Obstacle:
 
 
 def _choices(
-    shape: Shape, slots: Slots, candidates: list[str], policy: Policy, state: ClusterView
+    flavored: PodSetInFlavor, slots: Slots, candidates: list[str], policy: Policy, state: ClusterView
 ) -> Iterator[tuple[str, str]]:
     """Slots with the node to use for each: first as planned, then moved inside the required domain."""
     for name in candidates:
-        if name in slots.vacant and _still_holds(shape, slots.assignment, name, state):
+        if name in slots.vacant and _still_holds(flavored, slots.assignment, name, state):
             yield name, name
-    tried, ground = [], ground_for_moves(slots.assignment, policy.settings.ascend, state.nodes)
+    tried, snapshot = [], snapshot_for_moves(slots.assignment, policy.settings.ascend, state.nodes)
     for name in candidates:
         within = _domain_of_slot(slots, name, state)
         if within is not None and within not in tried:
             tried.append(within)
-            if plan := plan_nodes(replace(shape, within=within), ground, 1):
+            if plan := plan_nodes(replace(flavored, within=within), snapshot, 1):
                 yield name, next(iter(plan))
 
 
-def _still_holds(shape: Shape, assignment: Assignment, name: str, state: ClusterView) -> bool:
+def _still_holds(flavored: PodSetInFlavor, assignment: Assignment, name: str, state: ClusterView) -> bool:
     nodes = state.nodes
     node, row = nodes.node(name), nodes.row_of(name)
-    if not node or shape.node_filter(ideal=False).objection(node) or not has_labels(node.labels, assignment.domain):
+    if not node or flavored.node_filter(ideal=False).objection(node) or not has_labels(node.labels, assignment.domain):
         return False
     # `used` includes the slot itself.
     return all(
         node.allocatable.get(resource, 0) - nodes.used(resource)[row] + assignment.requests.get(resource, 0) >= amount
-        for resource, amount in shape.pod_set.requests.items()
+        for resource, amount in flavored.pod_set.requests.items()
     )
 
 

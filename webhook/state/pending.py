@@ -8,20 +8,20 @@ from webhook.model.stamp import Stamp
 from webhook.model.workload import Identity
 
 
-class Place(NamedTuple):
+class QueueKey(NamedTuple):
     negated_priority: int
     since: int
     identity: Identity
 
 
-def place_of(identity: Identity, stamp: Stamp) -> Place:
-    return Place(-stamp.priority, stamp.since, identity)
+def queue_key(identity: Identity, stamp: Stamp) -> QueueKey:
+    return QueueKey(-stamp.priority, stamp.since, identity)
 
 
-class Line:
+class PendingQueues:
     def __init__(self) -> None:
-        self._queues: dict[str, list[Place]] = {}
-        self._places: dict[Identity, tuple[str, Place]] = {}
+        self._queues: dict[str, list[QueueKey]] = {}
+        self._places: dict[Identity, tuple[str, QueueKey]] = {}
         self._followers: list[set[Identity]] = []
 
     def __contains__(self, identity: Identity) -> bool:
@@ -49,7 +49,7 @@ class Line:
             if not places:
                 del self._queues[known[0]]
         if stamp:
-            place = place_of(identity, stamp)
+            place = queue_key(identity, stamp)
             bisect.insort(self._queues.setdefault(stamp.queue, []), place)
             self._places[identity] = (stamp.queue, place)
         for changed in self._followers if known or stamp else ():

@@ -10,13 +10,13 @@ from webhook.model.nodes import Node
 from webhook.model.quantities import Resources
 from webhook.model.selectors import has_labels
 from webhook.policy.compiled import Policy
-from webhook.state.records import Grant, JobRecord, PodRecord
+from webhook.state.records import JobRecord, PodAssignment, PodRecord
 
 NO_CHARGE: Charge = {}
 
 
 @dataclass(frozen=True, slots=True)
-class Footprint:
+class PodUsage:
     # Where it is bound, or else planned.
     node: str
     requests: Resources
@@ -32,52 +32,52 @@ class Footprint:
     bound: bool = False
 
 
-def footprint_of(
+def usage_of(
     pod: PodRecord, policy: Policy, node: Node | None, owner: JobRecord | None, namespace_labels: Mapping[str, str]
-) -> Footprint | None:
+) -> PodUsage | None:
     """`owner` is the pod's nearest stamped ancestor, or else the job object that owns it."""
     if not pod.active:
         return None
     if pod.identity.namespace in policy.exempt_namespaces:
         return _uncharged(pod)
-    grant = pod.grant
-    if not (grant and policy.trusts_stamp(pod.identity.namespace, grant.queue)):
+    assigned = pod.assigned
+    if not (assigned and policy.trusts_stamp(pod.identity.namespace, assigned.queue)):
         # A stamped pod is not charged again when its node or its owner changes, so it must not depend on them.
-        found = (None, None) if grant else (node, owner)
-        grant = _grant_by_rule(pod, policy, *found, namespace_labels)
-    if grant is None:
+        found = (None, None) if assigned else (node, owner)
+        assigned = _assignment_by_rule(pod, policy, *found, namespace_labels)
+    if assigned is None:
         return _uncharged(pod)
-    return granted_footprint(grant, pod.requests, policy, pod.node, pod.terminating, pod.guaranteed)
+    return assigned_usage(assigned, pod.requests, policy, pod.node, pod.terminating, pod.guaranteed)
 
 
-def _uncharged(pod: PodRecord) -> Footprint | None:
-    return Footprint(pod.node, pod.requests, guaranteed=pod.guaranteed, bound=True) if pod.node else None
+def _uncharged(pod: PodRecord) -> PodUsage | None:
+    return PodUsage(pod.node, pod.requests, guaranteed=pod.guaranteed, bound=True) if pod.node else None
 
 
-def granted_footprint(
-    grant: Grant,
+def assigned_usage(
+    assigned: PodAssignment,
     requests: Resources,
     policy: Policy,
     node: str = "",
     terminating: bool = False,
     guaranteed: bool = False,
-) -> Footprint:
-    charge = _charge(policy, grant.queue, grant.flavors, tuple(requests.items()))
+) -> PodUsage:
+    charge = _charge(policy, assigned.queue, assigned.flavors, tuple(requests.items()))
     covered = charge
-    if grant.covered is not None and grant.covered is not requests:
-        inside = tuple((name, min(amount, grant.covered.get(name, 0))) for name, amount in requests.items())
-        covered = _charge(policy, grant.queue, grant.flavors, inside)
-    return Footprint(
-        node or grant.planned_node,
+    if assigned.covered is not None and assigned.covered is not requests:
+        inside = tuple((name, min(amount, assigned.covered.get(name, 0))) for name, amount in requests.items())
+        covered = _charge(policy, assigned.queue, assigned.flavors, inside)
+    return PodUsage(
+        node or assigned.planned_node,
         requests,
-        grant.queue,
+        assigned.queue,
         charge,
-        grant.root,
-        grant.pod_set,
-        grant.slot,
+        assigned.root,
+        assigned.pod_set,
+        assigned.slot,
         covered,
         terminating,
-        guaranteed or grant.guaranteed,
+        guaranteed or assigned.guaranteed,
         bound=bool(node),
     )
 
@@ -87,9 +87,9 @@ def _charge(policy: Policy, queue: str, flavors: tuple[str, ...], requests: tupl
     return charge_for(policy, queue, flavors, dict(requests))
 
 
-def _grant_by_rule(
+def _assignment_by_rule(
     pod: PodRecord, policy: Policy, node: Node | None, owner: JobRecord | None, namespace_labels: Mapping[str, str]
-) -> Grant | None:
+) -> PodAssignment | None:
     """For a pod that we never stamped: it is older than the install, or its namespace is not enforced."""
     if (
         owner
@@ -99,7 +99,9 @@ def _grant_by_rule(
     ):
         alike = (each for each in owner.stamp.assignments if each.requests == pod.requests)
         assignment = next(alike, owner.stamp.assignments[0])
-        return Grant("", owner.stamp.queue, assignment.flavors, root=owner.uid, pod_set=assignment.name, slot=pod.node)
+        return PodAssignment(
+            "", owner.stamp.queue, assignment.flavors, root=owner.uid, pod_set=assignment.name, slot=pod.node
+        )
     name = pod.queue_name or (owner.queue_name if owner else "")
     if not name and not any(map(policy.is_accelerator, pod.requests)):
         return None
@@ -111,4 +113,4 @@ def _grant_by_rule(
         next((each for each in group.flavors if has_labels(labels, policy.flavors[each].labels)), group.flavors[0])
         for group in policy.queues[local.queue].groups
     )
-    return Grant("", local.queue, tuple(flavors))
+    return PodAssignment("", local.queue, tuple(flavors))

@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 
-from webhook.admission.additions import could_be_ours
-from webhook.admission.patches import get_at, lacking, merged, set_at, subtracted
 from webhook.model import keys
 from webhook.model.raw import Json, Malformed, Raw
-from webhook.model.stamp import Stamp, Standing, stamp_of
+from webhook.model.stamp import Stamp, State, stamp_of
+from webhook.mutation.additions import could_be_ours
+from webhook.mutation.patches import get_at, lacking, merged, set_at, subtracted
 from webhook.policy.compiled import Policy
 from webhook.workloads.adapter import Adapter, Template
 from webhook.workloads.pod import gates_of
@@ -27,8 +27,8 @@ def stamped(adapter: Adapter, obj: Json, stamp: Stamp, wanted: Mapping[str, Json
             obj = set_at(obj, template.raw.path, merged(template.raw.data, missing))
             added[template.name] = merged(added.get(template.name), lacking(added.get(template.name), missing))
     stamp = replace(stamp, added=added)
-    if stamp.standing != Standing.SUSPENDED:
-        obj = with_waiting(adapter, obj, stamp.standing == Standing.WAITING)
+    if stamp.state != State.SUSPENDED:
+        obj = with_waiting(adapter, obj, stamp.state == State.WAITING)
     return set_at(obj, STAMP_PATH, stamp.encode()), stamp
 
 
@@ -40,7 +40,7 @@ def unstamped(adapter: Adapter, obj: Json, policy: Policy) -> Json:
             with contextlib.suppress(Malformed):
                 ours = could_be_ours(stamp.added.get(template.name, {}), template.raw, policy)
                 obj = set_at(obj, template.raw.path, subtracted(template.raw.data, ours))
-    if adapter.is_pod or (stamp and stamp.standing == Standing.WAITING):
+    if adapter.is_pod or (stamp and stamp.state == State.WAITING):
         obj = with_waiting(adapter, obj, False)
     return set_at(obj, STAMP_PATH, None)
 
@@ -56,7 +56,7 @@ def restored(adapter: Adapter, obj: Json, old: Json) -> Json:
         added = stamp.added.get(template.name, {})
         still_there = subtracted(added, lacking(stored.get(template.name), added))
         obj = set_at(obj, template.raw.path, merged(template.raw.data, lacking(template.raw.data, still_there)))
-    if stamp.standing == Standing.WAITING and is_held_back(adapter, old):
+    if stamp.state == State.WAITING and is_held_back(adapter, old):
         obj = with_waiting(adapter, obj, True)
     return obj
 

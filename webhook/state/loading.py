@@ -7,7 +7,7 @@ from webhook.files.errors import Finding, InputError
 from webhook.model.raw import Malformed, Raw, quoted
 from webhook.model.workload import POD_RESOURCE
 from webhook.state.cluster import ClusterState
-from webhook.state.feeds import FEEDS, feed_for
+from webhook.state.watched import WATCHED, watched_kind
 from webhook.workloads.requests import Remarks, pod_requests
 
 
@@ -17,22 +17,22 @@ def fill(state: ClusterState, documents: Iterable[Document]) -> None:
     for document in documents:
         missing = [key for key in ("apiVersion", "kind") if not document.data.get(key)]
         findings += [document.finding((key,), "is missing") for key in missing]
-        feed = feed_for(document.data)
-        if feed is None and not missing:
+        watched = watched_kind(document.data)
+        if watched is None and not missing:
             findings += _misspelt_kind(document)
-        if feed is None or missing:
+        if watched is None or missing:
             continue
         try:
             raw = Raw(document.data)
-            key = feed.key(raw)
-            if feed.only not in (None, key):
+            key = watched.key(raw)
+            if watched.only not in (None, key):
                 continue
             if not key[1]:
                 raise Malformed(("metadata", "name"), "is missing")
-            if feed.resource == POD_RESOURCE:
+            if watched.resource == POD_RESOURCE:
                 pod_requests(raw.at("spec"), remarks := Remarks())
                 findings += [document.finding((), each) for each in remarks.problems]
-            state.put(feed.resource, key, feed.read(raw))
+            state.put(watched.resource, key, watched.read(raw))
         except Malformed as error:
             findings.append(document.finding((), str(error)))
     if findings:
@@ -42,5 +42,5 @@ def fill(state: ClusterState, documents: Iterable[Document]) -> None:
 def _misspelt_kind(document: Document) -> list[Finding]:
     """A custom resource in the wrong case would otherwise be passed over without a word."""
     version, kind = document.data["apiVersion"], str(document.data["kind"])
-    meant = [each.kind for each in FEEDS.values() if (each.api_version, each.kind.lower()) == (version, kind.lower())]
+    meant = [each.kind for each in WATCHED.values() if (each.api_version, each.kind.lower()) == (version, kind.lower())]
     return [document.finding(("kind",), f"unknown kind {quoted(kind)} (did you mean {each}?)") for each in meant]

@@ -1,7 +1,7 @@
 """The checks that need no quota and no nodes: is it ours, is it well formed, and whose queue is it in?"""
 
 from webhook.engine.devices import count_mismatches, virtual_device_problem
-from webhook.engine.flavors import offers
+from webhook.engine.flavors import flavor_choices
 from webhook.engine.view import CatalogView
 from webhook.model import keys, numa
 from webhook.model.decision import Decision, Reason, Verdict
@@ -11,7 +11,7 @@ from webhook.model.text import listed, suggestion
 from webhook.model.workload import PodSet, Workload
 from webhook.policy.compiled import Policy, Queue
 
-MOST_DEVICES_PER_POD = 1_000_000
+MAX_DEVICES_PER_POD = 1_000_000
 
 
 def accelerators(policy: Policy, pod_set: PodSet) -> list[str]:
@@ -54,7 +54,7 @@ def guard(workload: Workload, policy: Policy) -> Decision | None:
         f"{pod_set.requests[name]} {name} for one pod is more than any machine has"
         for pod_set in workload.pod_sets
         for name in accelerators(policy, pod_set)
-        if pod_set.requests[name] > MOST_DEVICES_PER_POD
+        if pod_set.requests[name] > MAX_DEVICES_PER_POD
     ]
     if problems:
         return refusal(Reason.INVALID, *(f"is invalid: {each}" for each in problems))
@@ -128,7 +128,9 @@ def check_against_queue(pod_set: PodSet, policy: Policy, queue: Queue | None) ->
         return refusal(Reason.INVALID, cause, queue=name)
     if cause := virtual_device_problem(policy, pod_set):
         return refusal(Reason.INVALID, cause, queue=name)
-    if policy.limits_device_counts and (found := count_mismatches(policy, offers(policy, queue, pod_set), pod_set)):
+    if policy.limits_device_counts and (
+        found := count_mismatches(policy, flavor_choices(policy, queue, pod_set), pod_set)
+    ):
         return Decision(Verdict.DENY, Reason.INVALID, name, obstacles=found)
     return None
 
@@ -136,7 +138,7 @@ def check_against_queue(pod_set: PodSet, policy: Policy, queue: Queue | None) ->
 def _level_problem(pod_set: PodSet, policy: Policy, queue: Queue | None) -> str:
     assert pod_set.topology
     wanted = pod_set.topology.levels
-    choices = offers(policy, queue, pod_set)
+    choices = flavor_choices(policy, queue, pod_set)
     trees = [each.levels for each in choices] if choices[0].flavors else list(policy.topologies.values())
     known = list(dict.fromkeys(level for levels in trees for level in levels))
     for level in wanted:

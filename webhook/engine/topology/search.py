@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from webhook.engine.layout import IntArray, Layout
+from webhook.engine.topology.tree import IntArray, Tree
 
 # Pairs of choices that one search may combine: a few tens of milliseconds.
 SEARCH_STEPS = 60_000
@@ -25,7 +25,7 @@ class _OutOfSteps(Exception):
 
 @dataclass
 class Search:
-    layout: Layout
+    tree: Tree
     holds: list[IntArray]
     slack: list[IntArray]
     slices: dict[int, int]
@@ -36,14 +36,14 @@ class Search:
         """The first candidate that needs the fewest domains, and its leaves; None if none was finished."""
         best: tuple[int, int, list[int]] | None = None
         for domain in candidates:
-            first_leaf = int(self.layout.first_leaves[depth][domain])
+            first_leaf = int(self.tree.first_leaves[depth][domain])
             if self._hopeless(depth, domain, first_leaf):
                 break
             try:
                 _, cost, bits = self._frontier(depth, domain, first_leaf)[-1]
             except _OutOfSteps:
                 break
-            domains_used = cost >> _DIGIT_BITS * (self.layout.leaf_depth + 1)
+            domains_used = cost >> _DIGIT_BITS * (self.tree.leaf_depth + 1)
             if best is None or domains_used < best[0]:
                 leaves = [first_leaf + at for at in range(bits.bit_length()) if bits >> at & 1]
                 best = (domains_used, domain, leaves)
@@ -51,20 +51,20 @@ class Search:
 
     def _hopeless(self, depth: int, domain: int, first_leaf: int) -> bool:
         """Whether the gang alone spans so many nodes that the steps would surely run out."""
-        ends = self.layout.first_leaves[depth][domain + 1 : domain + 2]
+        ends = self.tree.first_leaves[depth][domain + 1 : domain + 2]
         room = self.holds[-1][first_leaf : ends[0] if len(ends) else None]
         return bool(np.count_nonzero(room) * (self.count // room.max()) > SEARCH_STEPS)
 
     def _frontier(self, depth: int, domain: int, first_leaf: int) -> list[_Choice]:
         frontier: list[_Choice] = [(0, 0, 0)]
-        for child in self.layout.children(depth, domain):
+        for child in self.tree.children(depth, domain):
             if self.holds[depth + 1][child]:
                 frontier = self._combine(frontier, self._choices(depth + 1, child, first_leaf))
         return frontier
 
     def _choices(self, depth: int, domain: int, first_leaf: int) -> list[_Choice]:
         """The ways to use this domain, with its own cost added."""
-        leaf_depth = self.layout.leaf_depth
+        leaf_depth = self.tree.leaf_depth
         below = leaf_depth - depth
         own = (1 << _DIGIT_BITS * (leaf_depth + 1 + below)) + (
             int(self.slack[depth][domain]) << _DIGIT_BITS * (1 + below)

@@ -1,7 +1,7 @@
 """Kinds that we never see at admission, and the Jobs or pods that they would make."""
 
 from webhook.model.raw import Json, Raw
-from webhook.workloads.adapter import MOST_PODS, Adapter, read_count
+from webhook.workloads.adapter import MAX_PODS, Adapter, read_count
 from webhook.workloads.kinds import JOB, POD
 
 _REPLICATED = ("Deployment", "ReplicaSet", "StatefulSet")
@@ -17,8 +17,8 @@ def made_by(obj: Json) -> tuple[Adapter, Json, int] | None:
     elif kind[0] == "apps/v1" and kind[1] in _REPLICATED:
         replicas = read_count(spec, "replicas")
         adapter, template, copies = POD, spec.at("template"), 1 if replicas is None else replicas
-        if copies > MOST_PODS:
-            raise spec.error("replicas", f"{copies} is more than the limit of {MOST_PODS}")
+        if copies > MAX_PODS:
+            raise spec.error("replicas", f"{copies} is more than the limit of {MAX_PODS}")
     else:
         return None
     metadata = {**template.at("metadata").data, "name": None, "generateName": raw.at("metadata").text("name") + "-"}

@@ -9,7 +9,7 @@ from webhook.kube.api import ApiError, version_of
 from webhook.model.raw import Json
 
 
-class Meanwhile:
+class RelistWatch:
     """Watches from the list's own version. On any error it just ends: the watch after the list meets that again."""
 
     def __init__(self, watch: Callable[[int], Iterator[list[Json]]], version: int) -> None:

@@ -10,13 +10,13 @@ from webhook.model.workload import Identity, Workload
 from webhook.state.records import JobRecord, PodRecord
 
 # From /mutate to /validate. One that lapses costs only a second look.
-HOLD_SECONDS = 10.0
+TENTATIVE_SECONDS = 10.0
 # The API server abandons a write 34 s after it began.
-CLAIM_SECONDS = 35.0
+COMMITTED_SECONDS = 35.0
 
 
 @dataclass(frozen=True, slots=True)
-class Pending:
+class MutateResult:
     """What /mutate leaves for /validate."""
 
     # With our patch, and as it was submitted.
@@ -30,7 +30,7 @@ class Pending:
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class AssumedWorkload:
     """A hold until /validate commits it."""
 
     identity: Identity
@@ -45,15 +45,15 @@ class Claim:
     child_requests: Resources | None = None
     # A resize cannot change the stamp, so the pod's new size is what shows that it was stored.
     resize: bool = False
-    pending: Pending | None = None
+    result: MutateResult | None = None
 
     @property
     def id(self) -> str:
-        return self.stamp.claim
+        return self.stamp.id
 
     def shown_by(self, record: PodRecord | JobRecord) -> bool:
         if self.uid and record.uid != self.uid:
             return False
         if self.resize:
             return isinstance(record, PodRecord) and not excess(self.stamp.assignments[0].requests, record.requests)
-        return record.claim == self.id
+        return record.id == self.id

@@ -4,13 +4,13 @@ import numpy as np
 
 from webhook.controller.waiters import Group
 from webhook.engine.quota import Ledger
-from webhook.engine.room import Ground
+from webhook.engine.room import NodeSnapshot
 from webhook.model.quantities import Resources, excess, is_extended
 from webhook.policy.compiled import Queue
 from webhook.state.cluster import ClusterState
 
 
-class Sieve:
+class PreFilter:
     """Good for one pass, in which room only shrinks."""
 
     def __init__(self, state: ClusterState) -> None:
@@ -50,7 +50,7 @@ class Sieve:
         """What all nodes together have room for."""
         key = (resource, amount)
         if key not in self._room:
-            self._room[key] = int(np.sum(Ground(self._state.nodes).free(resource) // amount))
+            self._room[key] = int(np.sum(NodeSnapshot(self._state.nodes).free(resource) // amount))
         return self._room[key]
 
     def _plans(self, queue: Queue) -> bool:

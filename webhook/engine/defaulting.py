@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from webhook.engine.flavors import offers
+from webhook.engine.flavors import flavor_choices
 from webhook.engine.view import CatalogView
 from webhook.model import keys
 from webhook.model.quantities import total
@@ -42,7 +42,7 @@ def with_levels(pod_sets: tuple[PodSet, ...], policy: Policy, queue: Queue | Non
     """Volcano's tiers as levels of the queue's Topology, in which tier 1 is the narrowest level above the host."""
     if not any(level.startswith(keys.TIER) for each in pod_sets if each.topology for level in each.topology.levels):
         return pod_sets
-    trees = [offer.levels for each in pod_sets for offer in offers(policy, queue, each) if offer.flavors]
+    trees = [choice.levels for each in pod_sets for choice in flavor_choices(policy, queue, each) if choice.flavors]
     levels = next(filter(None, trees or policy.topologies.values()), ())
     return tuple(_with_levels(each, levels) for each in pod_sets)
 

@@ -1,12 +1,12 @@
 """Which additions an object gets at this point of its life."""
 
-from webhook.admission import additions
-from webhook.admission.patches import merged
-from webhook.admission.stamping import WHOLE_OBJECT
 from webhook.model import keys
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp
 from webhook.model.workload import Workload
+from webhook.mutation import additions
+from webhook.mutation.patches import merged
+from webhook.mutation.stamping import WHOLE_OBJECT
 from webhook.state.cluster import ClusterState
 from webhook.workloads.adapter import Adapter
 

@@ -19,7 +19,7 @@ BoolArray = npt.NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class Tree:
     levels: tuple[str, ...]
     # The node index's row for each leaf, and that node's name and level labels.
     rows: IntArray
@@ -56,7 +56,7 @@ class Layout:
         return totals[::-1]
 
 
-def build_layout(rows: Sequence[Node | None], levels: tuple[str, ...]) -> Layout:
+def build_tree(rows: Sequence[Node | None], levels: tuple[str, ...]) -> Tree:
     """Leaves out nodes that lack a level's label."""
     entries = sorted(
         (tuple(node.labels[level] for level in levels), node.name, row)
@@ -74,7 +74,7 @@ def build_layout(rows: Sequence[Node | None], levels: tuple[str, ...]) -> Layout
     for above, below in itertools.pairwise(first_leaves):
         child_starts.append(np.append(np.searchsorted(below, above), len(below)))
         parents.append(np.searchsorted(above, below, side="right") - 1)
-    return Layout(
+    return Tree(
         levels=levels,
         rows=np.array([row for _, _, row in entries], np.int64),
         names=[name for _, name, _ in entries],

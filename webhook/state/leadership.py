@@ -7,7 +7,7 @@ from webhook.model.workload import Identity
 from webhook.state.shared import SharedState
 
 
-class NotDeciding(Exception):
+class NotLeader(Exception):
     """This replica does not hold the Lease now; another may, or soon will."""
 
 
@@ -15,14 +15,14 @@ class Unavailable(Exception):
     """No exact answer can be given now. The text says why."""
 
 
-class Authority(Protocol):
+class Leadership(Protocol):
     def require_fresh(self) -> None:
         """Raises Unavailable when the caches are too old to judge by."""
 
     def term(self) -> int:
         """A number that changes when the Lease is lost. Raises NotDeciding or Unavailable."""
 
-    def record_claims(self, term: int) -> None:
+    def record_assumed(self, term: int) -> None:
         """Returns once every claim committed so far would survive this process."""
 
     def fetch(self, identity: Identity) -> Json | None:
@@ -41,7 +41,7 @@ class Offline:
     def term(self) -> int:
         return 0
 
-    def record_claims(self, term: int) -> None:
+    def record_assumed(self, term: int) -> None:
         return
 
     def fetch(self, identity: Identity) -> Json | None:

@@ -1,0 +1,85 @@
+"""/validate of an object that carries a new stamp: turn its hold into a claim, or refuse it."""
+
+from dataclasses import replace
+
+from webhook.admission.assumptions import Assumptions, Call, response_for
+from webhook.admission.review import ALLOWED, Response
+from webhook.engine.decide import History, decide
+from webhook.engine.recheck import recheck
+from webhook.engine.slots import decide_child
+from webhook.engine.validation import guard, refusal
+from webhook.model.decision import Decision, Reason, Verdict
+from webhook.model.raw import Raw
+from webhook.model.stamp import Stamp, State, stamp_text
+from webhook.model.workload import Workload
+from webhook.mutation.stamping import is_held_back
+from webhook.state.cluster import ClusterState
+
+
+def validate_stamped(assumptions: Assumptions, call: Call, workload: Workload, stamp: Stamp) -> Response:
+    if refused := _refusal_without_state(assumptions, call, workload, stamp):
+        return assumptions.refuse(call, workload, refused)
+    if call.dry_run or (stamp.root and stamp.state == State.WAITING):
+        return ALLOWED
+    with assumptions.as_leader() as state:
+        tentative = state.assumed.get(stamp.id)
+        if tentative and tentative.uid not in ("", workload.uid):
+            cause = "carries the claim of another object. Nothing was stored; submit it again"
+            return assumptions.refuse(call, workload, refusal(Reason.UNAVAILABLE, cause))
+        result = tentative.result if tentative else None
+        if tentative and result and result.stamp_text == stamp_text(call.obj) and result.patched == workload:
+            decision, assumed = result.decision, replace(tentative, identity=workload.identity, uid=workload.uid)
+            logged = replace(result.submitted, name=workload.name, uid=workload.uid)
+        else:
+            if tentative and not (tentative.committed and tentative.child_requests is None):
+                state.forget(tentative.id)
+            decision, logged = _decide_again(call, workload, stamp, state), workload
+            if decision.verdict == Verdict.DENY:
+                return assumptions.refuse(call, workload, decision)
+            assumed = assumptions.tentative(workload, replace(stamp, assignments=decision.assignments), state)
+        record = assumptions.commit(assumed, state)
+    record()
+    # A child within its slot was decided with its root, and the API server may ask twice about one update.
+    if (assumed.durable or not stamp.root) and not (tentative and tentative.committed):
+        patch, context = (result.patch, result.context) if result else (None, None)
+        assumptions.log(call, logged, decision, decision_id=assumed.id, patch=patch, context=context)
+    return replace(response_for(logged, decision), warnings=())
+
+
+def _refusal_without_state(assumptions: Assumptions, call: Call, workload: Workload, stamp: Stamp) -> Decision | None:
+    can_be_held = call.adapter.is_pod or call.adapter.suspend_path
+    if stamp.state != State.ADMITTED and can_be_held and not is_held_back(call.adapter, call.obj):
+        return refusal(Reason.FORBIDDEN, "must wait, but a later webhook resumed it. Tell an administrator")
+    return guard(workload, assumptions.shared.state.policy)
+
+
+def _decide_again(call: Call, workload: Workload, stamp: Stamp, state: ClusterState) -> Decision:
+    """The hold has lapsed or stayed with another replica, or a later webhook changed the object."""
+    if stamp.root:
+        return _recheck_child(workload, stamp, state)
+    if stamp.state == State.SUSPENDED:
+        return decide(workload, state.policy, state)
+    if stamp.state == State.WAITING:
+        decision = decide(replace(workload, suspended=False), state.policy, state, History(in_line=True))
+        if decision.verdict == Verdict.WAIT:
+            return decision
+        return replace(
+            refusal(Reason.NO_ROOM, "is looked at again once it is stored"), verdict=Verdict.WAIT, queue=stamp.queue
+        )
+    old = call.request.old_object
+    running = old is not None and state.accounts.reserves(Raw(old).at("metadata").text("uid"))
+    with state.accounts.lifted(workload.identity):
+        return recheck(workload, state.policy, state, stamp.queue, stamp.assignments, running=running)
+
+
+def _recheck_child(workload: Workload, stamp: Stamp, state: ClusterState) -> Decision:
+    assignment = stamp.assignments[0] if stamp.assignments else None
+    if assignment and (slots := state.accounts.slots(stamp.root, assignment.name)):
+        slot = stamp.slot or next(iter(assignment.nodes), "")
+        slots = replace(slots, vacant={slot: 1} if slot in slots.vacant else {})
+        decision = decide_child(workload, None, slots, state.policy, state)
+        if decision.verdict == Verdict.DENY:
+            return decision
+        if decision.verdict == Verdict.ADMIT and decision.assignments[0].flavors == assignment.flavors:
+            return replace(decision, assignments=stamp.assignments)
+    return refusal(Reason.UNAVAILABLE, "lost its slot before it was stored. Its controller will try again")

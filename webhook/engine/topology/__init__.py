@@ -1,0 +1,1 @@
+"""Packing pods into the tree of blocks, racks and hosts."""

@@ -1,0 +1,1 @@
+"""From a decision to the object as it should be stored."""
