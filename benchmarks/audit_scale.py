@@ -21,8 +21,8 @@ import orjson
 import yaml
 
 from benchmarks.figures import Figure
-from tests.builders import RACK, job, node, policy, queue, settings
-from tests.logs import HOUR, START, Run
+from tests.support.builders import RACK, job, node, policy, queue, settings
+from tests.support.logs import HOUR, START, Run
 from webhook.audit.records import RequestInfo, decision_context, logged_decision
 from webhook.audit.rotation import Rotation
 from webhook.engine.decide import decide

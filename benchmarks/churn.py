@@ -15,7 +15,7 @@ import jsonpatch
 import urllib3
 
 from benchmarks.played_watch import PlayedWatch
-from tests.builders import pod
+from tests.support.builders import pod
 from webhook.kube.api import MERGE_PATCH, Api
 from webhook.model.raw import Json
 from webhook.sandbox.replicas import LocalReplica

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from benchmarks import fleet
 from benchmarks.figures import Figure
-from tests.builders import BLOCK, job, pod, state_of
+from tests.support.builders import BLOCK, job, pod, state_of
 from webhook.engine.decide import decide
 from webhook.model.raw import Json
 from webhook.mutation.admit import read_workload

@@ -9,18 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from tests.builders import node, pod, policy
-from tests.lab import Lab
-from tests.sibling import LABEL, add_sibling
+from tests.support.builders import node, pod, policy
+from tests.support.lab import Lab
+from tests.support.sibling import LABEL, add_sibling
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import wait_until
 
 
 def _seconds_without_decisions(lab: Lab, number: signal.Signals) -> float:
-    holder = lab.leader()
+    leader = lab.leader()
     # A Service stops sending to a pod that is gone.
-    lab.service.ports.remove(holder.port)
-    holder.signal_group(number)
+    lab.service.ports.remove(leader.port)
+    leader.signal_group(number)
     started = time.monotonic()
     # Side by side, since a call on a connection to a paused holder waits out the webhook's whole timeout.
     with ThreadPoolExecutor(64) as pool:
@@ -32,7 +32,7 @@ def _seconds_without_decisions(lab: Lab, number: signal.Signals) -> float:
 
         wait_until(one_has_passed, "a create to pass", pause=0.1)
         seconds = time.monotonic() - started
-        holder.kill()
+        leader.kill()
     lab.service.ports.append(lab.add_replica().port)
     return seconds
 

@@ -1,6 +1,6 @@
 """The made-up cluster that the benchmarks share: nodes of 8 GPUs, 20 to a rack, 10 racks to a block."""
 
-from tests.builders import GPU, node, pod, policy, queue
+from tests.support.builders import GPU, node, pod, policy, queue
 from webhook.model import keys
 from webhook.model.decision import Assignment
 from webhook.model.raw import Json

@@ -8,7 +8,7 @@ import click
 
 from benchmarks.figures import Figure
 from benchmarks.rig import Rig, fresh_rig
-from tests.builders import BLOCK, RACK, job
+from tests.support.builders import BLOCK, RACK, job
 from webhook.model.raw import Json
 
 _PODS = "/api/v1/namespaces/default/pods"

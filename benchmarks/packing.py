@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from benchmarks.figures import Figure
-from tests.builders import GPU, node, pod, policy, state_of
+from tests.support.builders import GPU, node, pod, policy, state_of
 from webhook.engine.decide import decide
 from webhook.mutation.admit import read_workload
 from webhook.workloads.kinds import POD

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from tests.builders import RACK, job, node, policy
-from tests.lab import Lab
+from tests.support.builders import RACK, job, node, policy
+from tests.support.lab import Lab
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.kubelet import set_phase
 from webhook.sandbox.processes import wait_until

@@ -12,8 +12,8 @@ import psutil
 import yaml
 
 from benchmarks import fleet
-from tests.builders import compiled
-from tests.lab import collection
+from tests.support.builders import compiled
+from tests.support.lab import collection
 from webhook.admission.registration import configurations
 from webhook.model.raw import Json
 from webhook.sandbox.control_plane import ControlPlane

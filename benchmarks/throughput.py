@@ -8,7 +8,7 @@ import click
 
 from benchmarks.figures import Figure
 from benchmarks.rig import Rig, fresh_rig
-from tests.builders import GPU, pod
+from tests.support.builders import GPU, pod
 from webhook.sandbox.processes import wait_until
 
 _NODES, _WARM_UP, _PODS, _CLIENTS = 300, 200, 2000, 16

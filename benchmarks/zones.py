@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from benchmarks import fleet
 from benchmarks.engine import milliseconds
 from benchmarks.figures import Figure
-from tests.builders import RACK, TAS, job, pod, state_of
-from tests.kinds import NUMA, guaranteed, kubeflow, resource_topology, role
+from tests.support.builders import RACK, TAS, job, pod, state_of
+from tests.support.kinds import NUMA, guaranteed, kubeflow, resource_topology, role
 
 _NODES = 5000
 

@@ -3,7 +3,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.lab import Lab
+from tests.support.lab import Lab
 from webhook.sandbox.control_plane import ControlPlane
 
 settings.register_profile(

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.builders import GPU, container, job, node, pod, policy, queue, settings
-from tests.commands import run, run_json, save, short_of_one_gpu, training
-from tests.lab import is_gated
+from tests.support.builders import GPU, container, job, node, pod, policy, queue, settings
+from tests.support.commands import run, run_json, save, short_of_one_gpu, training
+from tests.support.lab import is_gated
 from webhook.sandbox.kubelet import Kubelet, add_nodes
 from webhook.sandbox.processes import wait_until
 
@@ -78,8 +78,8 @@ def test_the_same_job_waits_under_gpuwarden_and_a_snapshot_says_the_same(lab, tm
     for command in (["doctor"], ["queues"], ["topology"], ["why", "job/job-3355"], ["why", "pod/gated"]):
         saved = (live(lab)[0], f"--cluster={tmp_path / 'snapshot.yaml'}")
         answers = [run_json(*command, *flags, status=None) for flags in (live(lab), saved)]
-        for holder in (each for answer in answers for each in answer[0].get("holders", ())):
-            assert holder.pop("ageSeconds") >= 0
+        for leader in (each for answer in answers for each in answer[0].get("holders", ())):
+            assert leader.pop("ageSeconds") >= 0
         assert answers[0] == answers[1]
 
     lab.replicas[0].terminate()
@@ -159,15 +159,15 @@ def test_replaying_a_burst_through_two_replicas_from_their_joined_output(lab, tm
         lab.post_all([pod(f"{prefix}-{n}", 1 + n % 3, queue="ab"[n % 2]) for n in range(24)], 8)
         lab.finish("before-1")
         if prefix == "before":
-            holder = lab.leader()
-            holder.terminate()
+            leader = lab.leader()
+            leader.terminate()
     for replica in lab.replicas:
         replica.terminate()
 
     # As `kubectl logs --prefix` gives it: one pod after another, the server's own lines included.
     texts = [
         each.log.read_text() + each.audit_log.read_text()
-        for each in sorted(lab.replicas, key=lambda each: each is holder)
+        for each in sorted(lab.replicas, key=lambda each: each is leader)
     ]
     stdin = "".join(f"[pod/gpuwarden/main] {line}" for text in texts for line in text.splitlines(True))
     assert all('"verdict":"deny"' in text for text in texts)

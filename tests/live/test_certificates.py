@@ -10,10 +10,10 @@ from datetime import timedelta
 import pytest
 from cryptography import x509
 
-from tests.builders import compiled, node, policy
-from tests.chart import policy_values
-from tests.installation import Installation, Load, samples
-from tests.lab import WEBHOOKS
+from tests.support.builders import compiled, node, policy
+from tests.support.chart import policy_values
+from tests.support.installation import Installation, Load, samples
+from tests.support.lab import WEBHOOKS
 from webhook.admission.registration import configurations
 from webhook.files.errors import InputError
 from webhook.kube.api import JSON_PATCH, MERGE_PATCH, Api, Connection
@@ -106,7 +106,7 @@ def test_swapping_a_mounted_pair_keeps_the_last_good_one_meanwhile(lab):
         certificates = {"source": "secret", "secretName": "mine", "caBundle": ca.certificate_pem.decode()}
         site.deploy({**WAITING, "certificates": certificates, "auditLog": {"persistence": {"enabled": True}}})
         site.wait_intercepting()
-        holder = lab.api.get(site.lease)["spec"]["holderIdentity"]
+        leader = lab.api.get(site.lease)["spec"]["holderIdentity"]
 
         with Load(lab) as load:
             put(new.certificate_pem, old.key_pem)
@@ -118,7 +118,7 @@ def test_swapping_a_mounted_pair_keeps_the_last_good_one_meanwhile(lab):
             assert served(site) == {new.certificate}
         assert load.failures == []
         # The same process went on deciding, so no claim was forgotten.
-        assert lab.api.get(site.lease)["spec"]["holderIdentity"] == holder
+        assert lab.api.get(site.lease)["spec"]["holderIdentity"] == leader
         assert lab.gpus_in_use() == 8
         assert '"verdict":"admit"' in (site.leader().volumes["audit"] / f"{site.leader().name}.jsonl").read_text()
 

@@ -5,10 +5,10 @@ import json
 import pytest
 import yaml
 
-from tests.builders import GPU, STAMP, job, node, pod, policy
-from tests.chart import CHART, ROOT, follow, helm, policy_values, shell_blocks
-from tests.installation import Installation, Load, samples
-from tests.lab import is_gated, stamp
+from tests.support.builders import GPU, STAMP, job, node, pod, policy
+from tests.support.chart import CHART, ROOT, follow, helm, policy_values, shell_blocks
+from tests.support.installation import Installation, Load, samples
+from tests.support.lab import is_gated, stamp
 from webhook.files.documents import read_documents
 from webhook.kube.api import MERGE_PATCH
 from webhook.sandbox.kubelet import add_nodes

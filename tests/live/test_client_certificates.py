@@ -6,8 +6,8 @@ import ssl
 import pytest
 import urllib3
 
-from tests.builders import node, pod, policy
-from tests.lab import Lab
+from tests.support.builders import node, pod, policy
+from tests.support.lab import Lab
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.tls.issuing import write_certificates
 

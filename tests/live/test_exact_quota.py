@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.builders import job, node, pod, policy
-from tests.lab import LEASE
-from tests.proxy import Proxy
-from tests.sibling import LABEL, add_sibling
+from tests.support.builders import job, node, pod, policy
+from tests.support.lab import LEASE
+from tests.support.proxy import Proxy
+from tests.support.sibling import LABEL, add_sibling
 from webhook.sandbox.processes import wait_until
 
 NODES = [node(f"n{n}") for n in range(4)]

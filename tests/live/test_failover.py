@@ -4,9 +4,9 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.builders import GPU, job, node, pod, policy
-from tests.lab import LEASE
-from tests.sibling import LABEL, add_sibling
+from tests.support.builders import GPU, job, node, pod, policy
+from tests.support.lab import LEASE
+from tests.support.sibling import LABEL, add_sibling
 from webhook.sandbox.processes import wait_until
 
 NODES = [node("n0"), node("n1")]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import HOST, node, pod, policy
+from tests.support.builders import HOST, node, pod, policy
 from webhook.sandbox.kubelet import add_nodes
 from webhook.sandbox.replicas import LocalReplica, register
 

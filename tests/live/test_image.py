@@ -8,7 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from tests.chart import ROOT, render, run
+from tests.support.chart import ROOT, render, run
 from webhook.sandbox.replicas import LocalReplica
 
 DOCKERFILE = ROOT / "Dockerfile"

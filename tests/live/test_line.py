@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from tests.builders import QUEUE, job, node, pod, policy, queue
-from tests.lab import stamp
-from tests.waiting import WAIT, add_priority_class, is_waiting, told
+from tests.support.builders import QUEUE, job, node, pod, policy, queue
+from tests.support.lab import stamp
+from tests.support.waiting import WAIT, add_priority_class, is_waiting, told
 
 HOLD = "gpuwarden.io/hold"
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.builders import HOST, RACK, deployment, job, node, pod, policy
-from tests.lab import stamp
-from tests.waiting import evict, is_waiting, lose_node, patch_node, pinned_pods, racks_of, told
+from tests.support.builders import HOST, RACK, deployment, job, node, pod, policy
+from tests.support.lab import stamp
+from tests.support.waiting import evict, is_waiting, lose_node, patch_node, pinned_pods, racks_of, told
 from webhook.sandbox.kubelet import NEVER_STOPS, pod_path
 from webhook.sandbox.processes import wait_until
 

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from tests.builders import GPU, STAMP, job, node, pod, policy, queue
-from tests.lab import WEBHOOKS
+from tests.support.builders import GPU, STAMP, job, node, pod, policy, queue
+from tests.support.lab import WEBHOOKS
 from webhook.sandbox.processes import wait_until
 
 NODES = [node("n0"), node("n1", resources={"example.com/tpu": "4"})]

@@ -1,7 +1,7 @@
 """NUMA reports, Volcano's annotations and Ascend's switch map on a real control plane."""
 
-from tests.builders import HOST, RACK, job, node, pod, policy
-from tests.kinds import (
+from tests.support.builders import HOST, RACK, job, node, pod, policy
+from tests.support.kinds import (
     MIN_MEMBER,
     NUMA,
     VOLCANO_QUEUE,
@@ -15,8 +15,8 @@ from tests.kinds import (
     vcjob,
     volcano_queue,
 )
-from tests.lab import is_gated, stamp
-from tests.operators import install, make_pods, path_of, stored
+from tests.support.lab import is_gated, stamp
+from tests.support.operators import install, make_pods, path_of, stored
 from webhook.kube.api import MERGE_PATCH
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import register

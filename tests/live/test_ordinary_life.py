@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.builders import GPU_TAINT, GPU_TOLERATION, HOST, RACK, STAMP, job, node, pod, policy
-from tests.lab import stamp
+from tests.support.builders import GPU_TAINT, GPU_TOLERATION, HOST, RACK, STAMP, job, node, pod, policy
+from tests.support.lab import stamp
 from webhook.sandbox.processes import wait_until
 
 OWN = {

@@ -3,8 +3,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.builders import deployment, job, node, pod, policy
-from tests.proxy import Proxy
+from tests.support.builders import deployment, job, node, pod, policy
+from tests.support.proxy import Proxy
 from webhook.sandbox.kubelet import add_nodes
 from webhook.sandbox.processes import wait_until
 

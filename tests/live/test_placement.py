@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from tests.builders import (
+from tests.support.builders import (
     GPU,
     GPU_TAINT,
     GPU_TOLERATION,
@@ -25,8 +25,8 @@ from tests.builders import (
     settings,
     topology,
 )
-from tests.lab import is_gated, stamp
-from tests.proxy import Proxy
+from tests.support.lab import is_gated, stamp
+from tests.support.proxy import Proxy
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import LocalReplica
 

@@ -2,8 +2,8 @@
 
 import yaml
 
-from tests.builders import STAMP, node, pod, policy
-from tests.lab import WEBHOOKS
+from tests.support.builders import STAMP, node, pod, policy
+from tests.support.lab import WEBHOOKS
 from webhook.kube.api import JSON_PATCH
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import LocalReplica

@@ -5,8 +5,8 @@ import json
 import urllib3
 import yaml
 
-from tests.builders import node, pod, policy
-from tests.chart import CHART, program
+from tests.support.builders import node, pod, policy
+from tests.support.chart import CHART, program
 from webhook.sandbox.processes import LOOPBACK, Process, free_port, wait_until
 
 VARIABLES = {"$__rate_interval": "1m", "$queue": ".*", "$resource": ".+/.+"}

@@ -6,9 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.builders import job, node, policy
-from tests.commands import run
-from tests.logs import HOUR, START, Run
+from tests.support.builders import job, node, policy
+from tests.support.commands import run
+from tests.support.logs import HOUR, START, Run
 from webhook.audit import summary
 
 HOSTILE = [

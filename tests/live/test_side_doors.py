@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.builders import GATE, GPU, HOST, QUEUE, STAMP, container, job, node, pod, policy, queue
-from tests.lab import is_gated, stamp
-from tests.sibling import LABEL, add_sibling
+from tests.support.builders import GATE, GPU, HOST, QUEUE, STAMP, container, job, node, pod, policy, queue
+from tests.support.lab import is_gated, stamp
+from tests.support.sibling import LABEL, add_sibling
 from webhook.sandbox.processes import wait_until
 
 VISIBLE = "NVIDIA_VISIBLE_DEVICES"

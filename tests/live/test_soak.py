@@ -7,9 +7,9 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.builders import GPU, HOST, RACK, job, node, pod, policy, queue
-from tests.lab import gpus_of, is_gated, stamp
-from tests.waiting import WAIT, add_priority_class, evict, patch_node
+from tests.support.builders import GPU, HOST, RACK, job, node, pod, policy, queue
+from tests.support.lab import gpus_of, is_gated, stamp
+from tests.support.waiting import WAIT, add_priority_class, evict, patch_node
 from webhook.kube.api import ApiError
 from webhook.sandbox.kubelet import RUN_SECONDS, add_nodes
 from webhook.sandbox.processes import wait_until

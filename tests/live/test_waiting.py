@@ -1,8 +1,8 @@
 """Work waits, says why, and starts by itself."""
 
-from tests.builders import HOST, RACK, deployment, flavor, job, node, pod, policy, queue, settings, topology
-from tests.lab import is_gated, stamp
-from tests.waiting import WAIT, add_cluster_object, is_waiting, patch_node, pinned_pods, told
+from tests.support.builders import HOST, RACK, deployment, flavor, job, node, pod, policy, queue, settings, topology
+from tests.support.lab import is_gated, stamp
+from tests.support.waiting import WAIT, add_cluster_object, is_waiting, patch_node, pinned_pods, told
 from webhook.sandbox.kubelet import add_nodes
 from webhook.sandbox.processes import wait_until
 
