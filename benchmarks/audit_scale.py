@@ -21,12 +21,11 @@ import orjson
 import yaml
 
 from benchmarks.figures import Figure
-from tests.support.builders import RACK, job, node, policy, queue, settings
+from tests.support.builders import RACK, job, node, policy, queue, settings, workload_of
 from tests.support.logs import HOUR, START, Run
 from webhook.audit.records import RequestInfo, decision_context, logged_decision
 from webhook.audit.rotation import Rotation
 from webhook.engine.decide import decide
-from webhook.workloads.kinds import JOB
 
 RECORDS = 1_000_000
 # Each queue's quota, and its jobs an hour.
@@ -105,7 +104,7 @@ def _run(*arguments: object) -> tuple[float, float, int]:
 
 
 def _cost_of_a_record(week: Run) -> Figure:
-    state, workload = week.state, JOB.read(job(namespace="vision", required=RACK), "vision")
+    state, workload = week.state, workload_of(job(namespace="vision", required=RACK), "vision")
     as_leader, recording = [], []
     for _ in range(2000):
         started = time.perf_counter()

@@ -8,6 +8,7 @@ from benchmarks import fleet
 from benchmarks.figures import Figure
 from tests.support.builders import BLOCK, job, pod, state_of
 from webhook.engine.decide import decide
+from webhook.engine.plugin import NodeUse
 from webhook.model.raw import Json
 from webhook.mutation.admit import read_workload
 from webhook.state.cluster import ClusterState
@@ -23,7 +24,7 @@ def milliseconds(state: ClusterState, manifest: Json, repeats: int) -> list[floa
     """Usage changes before each call, as it does between real ones."""
     workload, samples = read_workload(adapter_for(manifest), manifest, "default", state), []
     for turn in range(repeats):
-        state.nodes.use(fleet.node_name(turn // 2), {"cpu": 1}, -1 if turn % 2 else 1)
+        state.nodes.use(NodeUse(fleet.node_name(turn // 2), {"cpu": 1}, -1 if turn % 2 else 1))
         started = time.perf_counter()
         decision = decide(workload, state.policy, state)
         samples.append((time.perf_counter() - started) * 1000)

@@ -11,6 +11,7 @@ import click
 from benchmarks.figures import Figure
 from tests.support.builders import GPU, node, pod, policy, state_of
 from webhook.engine.decide import decide
+from webhook.engine.plugin import NodeUse
 from webhook.mutation.admit import read_workload
 from webhook.workloads.kinds import POD
 
@@ -45,7 +46,7 @@ def allocated_percent(machines: list[Size], tasks: list[Size], seed: int) -> flo
         resolved += size[2]
         workload = read_workload(POD, pod("p", size[2], limits=_amounts(size)), "default", state)
         for assignment in decide(workload, state.policy, state).assignments:
-            state.nodes.use(next(iter(assignment.nodes)), assignment.requests, 1)
+            state.nodes.use(NodeUse(next(iter(assignment.nodes)), assignment.requests, 1))
     return 100 * int(state.nodes.used(GPU).sum()) / gpus
 
 

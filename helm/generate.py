@@ -9,9 +9,9 @@ import yaml
 
 from webhook.admission.registration import DEFAULT_NAME, KINDS, configurations
 from webhook.model.raw import Json
+from webhook.plugins.registry import WATCHED
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import Settings
-from webhook.state.watched import WATCHED
 from webhook.workloads.kinds import ADAPTERS
 
 TARGET = Path(__file__).parent / "gpuwarden/files/generated.yaml"

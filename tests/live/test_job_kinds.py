@@ -6,9 +6,9 @@ from tests.support.builders import GPU, GPU_TAINT, HOST, RACK, TAS, job, node, p
 from tests.support.kinds import NUMA, VOLCANO_QUEUE, kubeflow, role, task, vcjob
 from tests.support.lab import is_gated, stamp
 from tests.support.operators import change, install, make_pods, stored, wait_resumed
+from webhook.plugins.registry import watched_kind
 from webhook.sandbox.custom_resources import define, undefine
 from webhook.sandbox.processes import wait_until
-from webhook.state.watched import watched_kind
 
 SUCCEEDED = {"conditions": [{"type": "Succeeded", "status": "True"}]}
 

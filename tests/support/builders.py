@@ -4,9 +4,12 @@ import yaml
 
 from webhook.admission.preview import Preview
 from webhook.files.documents import Document
+from webhook.plugins.registry import PLUGINS
 from webhook.policy.loading import compile_policy
 from webhook.state.cluster import ClusterState
 from webhook.state.loading import fill
+from webhook.state.node_index import NodeIndex
+from webhook.workloads.kinds import adapter_for
 
 GPU = "nvidia.com/gpu"
 HOST = "kubernetes.io/hostname"
@@ -144,8 +147,12 @@ def compiled(documents):
     return compile_policy({"policy.yaml": yaml.safe_dump_all(documents).encode()})
 
 
+def workload_of(manifest, namespace="default"):
+    return adapter_for(manifest).read(manifest, namespace, NodeIndex(PLUGINS).plugins)
+
+
 def state_of(documents, objects):
-    state = ClusterState(compiled(documents))
+    state = ClusterState(compiled(documents), PLUGINS)
     fill(state, [Document("cluster", each) for each in objects])
     return state
 

@@ -15,9 +15,9 @@ from webhook.model.raw import Raw
 from webhook.model.stamp import stamp_of
 from webhook.mutation.admit import Candidate, read_workload
 from webhook.mutation.patches import merged, set_at
+from webhook.plugins.registry import watched_kind
 from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
-from webhook.state.watched import watched_kind
 from webhook.workloads.kinds import adapter_for
 
 JOB_CONTROLLER = "system:serviceaccount:kube-system:job-controller"

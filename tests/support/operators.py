@@ -4,9 +4,9 @@ import copy
 
 from tests.support.kinds import NUMA, ROLES_KEYS
 from webhook.kube.api import MERGE_PATCH
+from webhook.plugins.registry import watched_kind
 from webhook.sandbox.custom_resources import define, undefine
 from webhook.sandbox.processes import wait_until
-from webhook.state.watched import watched_kind
 
 VOLCANO_CONTROLLER = "system:serviceaccount:volcano-system:volcano-controllers"
 TRAINING_OPERATOR = "system:serviceaccount:kubeflow:training-operator"

@@ -17,6 +17,7 @@ from webhook.kube.informers import Informers
 from webhook.kube.leader_election import LEASE_SECONDS, LeaderElector
 from webhook.kube.lease import Lease
 from webhook.kube.pages import read_page
+from webhook.plugins.registry import PLUGINS
 from webhook.state.cluster import ClusterState
 from webhook.state.leadership import NotLeader
 from webhook.state.shared import SharedState
@@ -106,7 +107,7 @@ class _Prompt(threading.Event):
 
 class Replica:
     def __init__(self, store, policy, clock):
-        self.shared = SharedState(ClusterState(policy))
+        self.shared = SharedState(ClusterState(policy, PLUGINS))
         self.state = self.shared.state
         self.informers = Informers(store, self.shared)
         # An address that cannot be dialled, so that only the Lease's age shows a holder to be gone.

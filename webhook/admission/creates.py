@@ -24,7 +24,7 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
     policy = assumptions.shared.state.policy
     bare = unstamped(call.adapter, call.obj, policy)
     candidate = Candidate(call.adapter, bare, assumptions.read(call, bare))
-    if not is_governed(candidate.workload, policy):
+    if not is_governed(candidate.workload, policy, assumptions.shared.state.nodes.plugins):
         return Response(patch=difference(call.obj, bare))
     if candidate.workload.name and _name_is_taken(assumptions, candidate.workload.identity):
         # Said here, because a full queue would otherwise hide it from controllers that rely on it.
@@ -72,7 +72,7 @@ def validate_create(assumptions: Assumptions, call: Call) -> Response:
     workload = assumptions.read(call, call.obj)
     if stamp := stamp_of(call.obj):
         return validate_stamped(assumptions, call, workload, stamp)
-    if not is_governed(workload, assumptions.shared.state.policy):
+    if not is_governed(workload, assumptions.shared.state.policy, assumptions.shared.state.nodes.plugins):
         return ALLOWED
     with assumptions.as_leader() as state:
         trusted = call.user in state.policy.settings.trusted_controllers

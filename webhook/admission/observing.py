@@ -20,7 +20,7 @@ def observe_create(assumptions: Assumptions, call: Call) -> Response:
     judged_with_its_owner = (
         workload.owner and workload.owner.kind in _OWNER_KINDS and call.user in policy.settings.trusted_controllers
     )
-    if judged_with_its_owner or not is_governed(workload, policy):
+    if judged_with_its_owner or not is_governed(workload, policy, assumptions.shared.state.nodes.plugins):
         return ALLOWED
     assumptions.leadership.require_fresh()
     with assumptions.shared.locked() as state:

@@ -15,10 +15,10 @@ from webhook.model.workload import Workload
 from webhook.mutation.admit import Candidate, Mutation, admit_workload, read_workload
 from webhook.mutation.patches import difference
 from webhook.mutation.stamping import unstamped
+from webhook.plugins.registry import watched_kind
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.catalog import CATALOG_KINDS
 from webhook.state.cluster import ClusterState
-from webhook.state.watched import watched_kind
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.controllers import made_by
 from webhook.workloads.kinds import adapter_for
@@ -61,7 +61,7 @@ class Preview:
     def _take_in(self, obj: Json, namespace: str) -> None:
         """A Namespace or LimitRange that is created with the workloads bears on those that follow it."""
         watched, raw = watched_kind(obj), Raw(obj)
-        if watched and any(watched.kind == kind for _, kind, _, _ in CATALOG_KINDS):
+        if watched and watched in CATALOG_KINDS:
             key = (namespace if watched.namespaced else "", raw.at("metadata").text("name"))
             if key[1] not in self._state.catalog.all(watched.resource, key[0]):
                 self._state.put(watched.resource, key, watched.read(raw))

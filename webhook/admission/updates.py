@@ -53,7 +53,7 @@ def validate_update(assumptions: Assumptions, call: Call, old: Json) -> Response
     adapter, stored, arriving = call.adapter, stamp_of(old), stamp_of(call.obj)
     if _changes_queue(adapter, old, call.obj) and _is_running(adapter, stored, old):
         workload = assumptions.read(call, old)
-        if stored or is_governed(workload, assumptions.shared.state.policy):
+        if stored or is_governed(workload, assumptions.shared.state.policy, assumptions.shared.state.nodes.plugins):
             cause = (
                 f"cannot change its queue ({keys.QUEUE}, or Volcano's) while it runs. Put it back, or create it anew"
             )

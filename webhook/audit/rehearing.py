@@ -8,7 +8,6 @@ from webhook.audit.context import read_charge
 from webhook.audit.workload_format import RUNTIME_CLASS, WORKLOAD
 from webhook.engine import flavors
 from webhook.engine.decide import History, resolve
-from webhook.engine.devices import count_mismatch
 from webhook.engine.flavor_assigner import ResolvedWorkload, as_one, quota_shortfall, units
 from webhook.engine.quota import Ledger, charge_of
 from webhook.engine.view import ClusterView
@@ -16,8 +15,11 @@ from webhook.model.decision import Assignment, Charge, Decision, Reason, Verdict
 from webhook.model.obstacles import FlavorMismatch, Objection, Obstacle
 from webhook.model.raw import Json, Raw
 from webhook.model.workload import PodSet, Workload
+from webhook.plugins.ascend.validation import count_mismatch
+from webhook.plugins.registry import PLUGINS
 from webhook.policy.compiled import Policy
 from webhook.state.catalog import NAMESPACES, RUNTIME_CLASSES, Catalog
+from webhook.state.node_index import NodeIndex
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,7 @@ class Case:
 @dataclass(frozen=True, slots=True)
 class _CatalogOnly:
     catalog: Catalog
+    nodes: NodeIndex = field(default_factory=lambda: NodeIndex(PLUGINS))
 
 
 def read_case(record: Json, policy: Policy) -> Case:

@@ -5,16 +5,20 @@ A field at its default is left out, and an unknown one is passed over.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from typing import Any, NamedTuple
 
 from webhook.engine.view import RuntimeClass
-from webhook.model.gpus import GpuRequest, parse_version, shown
 from webhook.model.nodes import read_amounts
 from webhook.model.quantities import format_resources
 from webhook.model.raw import Json, Raw
 from webhook.model.selectors import NodeTerm, Requirement, Toleration
-from webhook.model.workload import PodSet, Slice, TopologyRequest, Workload
+from webhook.model.workload import PodSet, QueueName, Slice, TopologyRequest, Workload
+from webhook.plugins.ascend.plugin import Ascend
+from webhook.plugins.cuda.gpus import GpuRequest, parse_version, shown
+from webhook.plugins.cuda.plugin import Cuda
+from webhook.plugins.numa.plugin import Numa
+from webhook.plugins.numa.reading import NumaRequest
 
 
 class Codec(NamedTuple):
@@ -93,6 +97,49 @@ GPU = Layout(
     memory=("memory", INTEGER),
     several=("several", FLAG),
 )
+# By plugin: where its request stands in a stored pod set.
+_PLUGIN_FIELDS = {
+    Numa.name: ("numaPolicy", Codec(lambda request: request.policy, lambda raw, key: NumaRequest(raw.text(key)))),
+    Cuda.name: ("gpu", GPU.one),
+    Ascend.name: ("switchRole", TEXT),
+}
+# No label value can begin like one of these.
+_TIER, _DIRECT = "tier:", "volcano:"
+_QUEUE_NAME = Codec(
+    lambda queue: _DIRECT * queue.direct + queue.name,
+    lambda raw, key: QueueName(raw.text(key).removeprefix(_DIRECT), raw.text(key).startswith(_DIRECT)),
+)
+
+
+def _write_topology(request: TopologyRequest) -> Json:
+    return TOPOLOGY.write(_renamed(request, lambda level: _TIER + level) if request.by_tier else request)
+
+
+def _read_topology(raw: Raw, key: str) -> TopologyRequest:
+    request: TopologyRequest = TOPOLOGY.read(raw.at(key))
+    by_tier = any(level.startswith(_TIER) for level in request.levels)
+    return replace(_renamed(request, lambda level: level.removeprefix(_TIER)), by_tier=True) if by_tier else request
+
+
+def _renamed(request: TopologyRequest, rename: Callable[[str], str]) -> TopologyRequest:
+    slices = tuple(Slice(rename(each.level), each.size) for each in request.slices)
+    return replace(request, level=request.level and rename(request.level), slices=slices)
+
+
+def _write_pod_sets(pod_sets: tuple[PodSet, ...]) -> list[Json]:
+    def plugins(requests: Mapping[str, object]) -> Json:
+        return {at: codec.write(requests[name]) for name, (at, codec) in _PLUGIN_FIELDS.items() if name in requests}
+
+    return [POD_SET.write(each) | plugins(each.plugins) for each in pod_sets]
+
+
+def _read_pod_sets(raw: Raw, key: str) -> tuple[PodSet, ...]:
+    def plugins(stored: Raw) -> dict[str, object]:
+        return {name: codec.read(stored, at) for name, (at, codec) in _PLUGIN_FIELDS.items() if stored.data.get(at)}
+
+    return tuple(POD_SET.read(each, plugins=plugins(each)) for each in raw.each(key))
+
+
 POD_SET = Layout(
     PodSet,
     name=("name", TEXT),
@@ -101,7 +148,7 @@ POD_SET = Layout(
     selector=("nodeSelector", LABELS),
     affinities=("nodeAffinities", _AFFINITIES),
     tolerations=("tolerations", _TOLERATION.many),
-    topology=("topology", TOPOLOGY.one),
+    topology=("topology", Codec(_write_topology, _read_topology)),
     unmodelled=("unmodelled", TEXTS),
     node_name=("nodeName", TEXT),
     runtime_class=("runtimeClassName", TEXT),
@@ -113,16 +160,13 @@ POD_SET = Layout(
     marked=("marked", FLAG),
     scheduler=("schedulerName", TEXT),
     group=("group", TEXT),
-    numa_policy=("numaPolicy", TEXT),
     guaranteed=("guaranteed", FLAG),
-    gpu=("gpu", GPU.one),
-    switch_role=("switchRole", TEXT),
 )
 WORKLOAD = Layout(
     Workload,
     resource=("resource", TEXT),
-    queue_name=("queueName", TEXT),
-    pod_sets=("podSets", POD_SET.many),
+    queue_name=("queueName", _QUEUE_NAME),
+    pod_sets=("podSets", Codec(_write_pod_sets, _read_pod_sets)),
     suspended=("suspended", FLAG),
     placeable=("placeable", FLAG),
     problems=("problems", TEXTS),
@@ -134,11 +178,11 @@ RUNTIME_CLASS = Layout(
     tolerations=("tolerations", _TOLERATION.many),
 )
 
-# Attributes that the record has at its top level, that come from the policy, or that only nodes are judged by.
+# Attributes that are stored elsewhere in the record, that come from the policy, or that only nodes are judged by.
 NOT_STORED: Mapping[Layout, tuple[str, ...]] = {
     WORKLOAD: ("kind", "namespace", "name", "generate_name", "uid", "owner", "warnings"),
-    POD_SET: ("volume_claims", "numa_inherited", "aligned"),
-    TOPOLOGY: (),
+    POD_SET: ("volume_claims", "exclusive", "quota_only", "plugins"),
+    TOPOLOGY: ("by_tier",),
     GPU: ("never_shared",),
     RUNTIME_CLASS: (),
 }

@@ -22,6 +22,7 @@ from webhook.files.errors import InputError, unusable
 from webhook.model import raw
 from webhook.model.quantities import parse_amount, total
 from webhook.model.raw import Json, Malformed, quoted
+from webhook.plugins.registry import PLUGINS
 from webhook.policy.compiled import Policy
 from webhook.policy.loading import TESTS_FOLDER
 from webhook.policy.parsing import findings_of
@@ -66,7 +67,7 @@ class _Runner:
         self._read = cache(lambda path: list(snapshots.readable(read_documents([str(path)], MAX_SNAPSHOT_BYTES))))
 
     def run(self, source: Document, suite: Suite, index: int) -> Json:
-        case, at, state = suite.cases[index], ("spec", "cases", index), ClusterState(self._policy)
+        case, at, state = suite.cases[index], ("spec", "cases", index), ClusterState(self._policy, PLUGINS)
         fill(state, [*self._cluster(source, ("spec",), suite), *self._cluster(source, at, case)])
         previews = cache(lambda namespace: Preview(state, namespace))
         failures = []

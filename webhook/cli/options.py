@@ -17,6 +17,7 @@ from webhook.diagnosis.snapshots import readable
 from webhook.diagnosis.survey import Survey, take_survey
 from webhook.files.documents import MAX_SNAPSHOT_BYTES, Document, read_documents
 from webhook.files.errors import unusable
+from webhook.plugins.registry import PLUGINS
 from webhook.policy.compiled import DEFAULT_NAMESPACE, Policy
 from webhook.policy.loading import load_policy
 from webhook.policy.settings import Settings
@@ -69,7 +70,7 @@ class Cluster:
         return Connection(self.kubeconfig, self.context)
 
     def from_files(self, policy: Policy) -> ClusterState:
-        state = ClusterState(policy)
+        state = ClusterState(policy, PLUGINS)
         fill(state, readable(read_documents(self.files, MAX_SNAPSHOT_BYTES)))
         return state
 

@@ -6,7 +6,7 @@ from webhook.admission.assumptions import Assumptions
 from webhook.model.raw import Raw
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.records import JobRecord, PodRecord
-from webhook.state.watched import WATCHED
+from webhook.state.watched import WORKLOAD_KINDS
 
 _LOOK_AGAIN_SECONDS = 5.0
 
@@ -29,5 +29,5 @@ def expire_assumed(assumptions: Assumptions) -> None:
 
 def _was_stored(assumed: AssumedWorkload, assumptions: Assumptions) -> bool:
     obj = assumptions.leadership.fetch(assumed.identity) if assumed.identity.name else None
-    record = WATCHED[assumed.identity.resource].read(Raw(obj)) if obj else None
+    record = WORKLOAD_KINDS[assumed.identity.resource].read(Raw(obj)) if obj else None
     return isinstance(record, PodRecord | JobRecord) and assumed.shown_by(record)

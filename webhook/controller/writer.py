@@ -14,7 +14,7 @@ from webhook.model.workload import Identity
 from webhook.mutation.admit import Mutation
 from webhook.mutation.patches import difference, get_at, pointer
 from webhook.state.cluster import ClusterState
-from webhook.state.watched import WATCHED
+from webhook.state.watched import WORKLOAD_KINDS
 
 log = logging.getLogger(__name__)
 
@@ -147,4 +147,4 @@ class Writer:
 
 
 def path_of(identity: Identity) -> str:
-    return WATCHED[identity.resource].path(identity.namespace, identity.name)
+    return WORKLOAD_KINDS[identity.resource].path(identity.namespace, identity.name)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from webhook.diagnosis.nodes import Fit
+from webhook.engine.filters import Check
 from webhook.explain.amounts import amount_of
 from webhook.model.obstacles import BehindInLine, Obstacle, QuotaShortfall, RoomShortfall
 from webhook.model.raw import Json
@@ -61,13 +62,13 @@ def mend_devices(node: str, resource: str) -> str:
 
 def advice_for_node(fit: Fit) -> list[str]:
     name, advice = fit.node.name, []
-    if fit.objection == "cordoned":
+    if fit.check == Check.CORDON:
         advice.append(f"Once its maintenance is over: kubectl uncordon {name}")
-    elif fit.objection == "not Ready":
+    elif fit.check == Check.READINESS:
         advice.append(f"Have an administrator bring {name} back; `kubectl describe node {name}` shows its conditions.")
-    elif "taint" in fit.objection:
-        advice.append(f"If it is meant to run on {name}, add a toleration for {fit.objection.rpartition(' ')[2]}.")
-    elif fit.objection.startswith(("not labelled", "outside")):
+    elif fit.objection and fit.objection.taint:
+        advice.append(f"If it is meant to run on {name}, add a toleration for {fit.objection.taint}.")
+    elif fit.check in (Check.SELECTOR, Check.AFFINITY):
         advice.append(f"Check its nodeSelector and affinity against `kubectl get node {name} --show-labels`.")
     for lack in fit.lacks:
         if lack.lost_devices:

@@ -11,7 +11,8 @@ from webhook.files.errors import unusable
 from webhook.kube.api import Api, ApiError
 from webhook.model.raw import Json
 from webhook.model.workload import POD_RESOURCE
-from webhook.state.watched import NODES, WATCHED
+from webhook.plugins.registry import WATCHED
+from webhook.state.watched import NODES
 
 
 def list_cluster(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Iterator[Document]:

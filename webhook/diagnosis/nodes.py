@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from webhook.engine.filters import Check, NodeObjection
 from webhook.engine.room import NodeSnapshot, PodSetInFlavor
 from webhook.explain.amounts import amount_of
 from webhook.model.nodes import Node
@@ -14,6 +15,7 @@ from webhook.state.pod_usage import PodUsage
 
 FITS = "with room for one pod"
 _VERBS = {"with": "has", "without": "lacks", "whose": "is a node whose"}
+_OTHER_FLAVOR = NodeObjection(Check.FLAVOR, "in no flavor that it can use")
 _LAYOUT = "with enough in all, but not laid out as it needs (NUMA zones or device rules)"
 
 
@@ -45,15 +47,20 @@ class Lack:
 class Fit:
     node: Node
     # Why the pod may not use it, whatever is free.
-    objection: str
+    objection: NodeObjection | None
     lacks: tuple[Lack, ...]
     in_flavor: bool
     has_room: bool
 
     @property
+    def check(self) -> Check | None:
+        """The one that it fails."""
+        return self.objection.check if self.objection else None
+
+    @property
     def cause(self) -> str:
         if self.objection:
-            return self.objection
+            return self.objection.phrase
         if any(each.lost_devices for each in self.lacks):
             return "with allocatable below capacity"
         if self.lacks:
@@ -66,7 +73,7 @@ class Fit:
         return (
             any(each.capacity < each.needed for each in self.lacks),
             not self.in_flavor,
-            self.objection.startswith(("not labelled", "outside", "not the")),
+            self.check in (Check.SELECTOR, Check.AFFINITY, Check.NODE_NAME),
             bool(self.objection) + sum(not each.lost_devices for each in self.lacks),
             sum(1 - each.free / each.needed for each in self.lacks),
             self.node.name,
@@ -88,11 +95,10 @@ def judge_nodes(state: ClusterState, flavored_sets: Iterable[PodSetInFlavor], ow
         for node in state.nodes.all():
             mine = own.requests if own and own.node == node.name else {}
             in_flavor = has_labels(node.labels, dict(flavored.choice.labels))
-            objection = node_filter.objection(node) or ""
             fit = Fit(
                 node,
-                objection if in_flavor else "in no flavor that it can use",
-                _lacks(state, node, flavored.pod_set.requests, mine),
+                node_filter.objection(node) if in_flavor else _OTHER_FLAVOR,
+                _lacks(state, node, flavored.pod_set.node_requests, mine),
                 in_flavor,
                 bool(mine or room[state.nodes.row_of(node.name)]),
             )

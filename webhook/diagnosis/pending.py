@@ -7,14 +7,15 @@ from webhook.diagnosis.answers import Answer, advice_for_node
 from webhook.diagnosis.survey import Survey
 from webhook.diagnosis.waiting import add_quota, stored_workload
 from webhook.engine.decide import resolve
-from webhook.engine.defaulting import completed
+from webhook.engine.defaulting import defaulted
 from webhook.engine.flavor_assigner import ResolvedWorkload
 from webhook.engine.flavors import merged
 from webhook.model import keys
 from webhook.model.raw import Raw
 from webhook.model.spans import format_span
 from webhook.model.text import counted, listed
-from webhook.model.workload import Identity, PodSet
+from webhook.model.workload import NO_QUEUE, Identity, PodSet
+from webhook.plugins.numa.plugin import Numa
 from webhook.policy.settings import Behaviour
 from webhook.workloads.pod import gates_of
 
@@ -29,10 +30,14 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
         summary = f"{start} behind the scheduling gate {listed(gates)}, which gpuwarden did not set."
         return Answer(identity, "gated", summary, "ForeignGate", advice=["Ask the controller that owns that gate."])
     # As the scheduler sees it: whatever flavor it has is in its own selector by now.
-    pod_set = replace(completed(workload, workload.pod_sets[0], Behaviour(), state.catalog), topology=None, gpu=None)
-    if pod_set.scheduler != keys.VOLCANO:
-        pod_set = replace(pod_set, numa_policy="", aligned=())
-    flavored = ResolvedWorkload(state.policy, None, (pod_set,)).flavored(pod_set, merged(state.policy, ()))
+    plugins = state.nodes.plugins
+    pod_set = replace(defaulted(workload, workload.pod_sets[0], Behaviour(), state.catalog, plugins), topology=None)
+    # Of what the plugins check, only NUMA zones are known to a scheduler, and only to Volcano.
+    if pod_set.scheduler == keys.VOLCANO:
+        pod_set = replace(pod_set, plugins={name: each for name, each in pod_set.plugins.items() if name == Numa.name})
+    else:
+        pod_set = replace(pod_set, plugins={}, exclusive=())
+    flavored = ResolvedWorkload(state.policy, None, (pod_set,), plugins).flavored(pod_set, merged(state.policy, ()))
     fits = nodes.judge_nodes(state, [flavored], state.accounts.pod_usages.get(identity))
     answer = Answer(identity, "pending", "", "NoRoom", nodes=nodes.grouped(fits))
     if fitting := [each.node.name for each in fits if each.cause == nodes.FITS]:
@@ -57,7 +62,7 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
         if each.text("type") == "PodScheduled" and each.text("message"):
             answer.details.append(f"The scheduler says: {each.text('message')}")
     owner = state.owner_of(identity.namespace, pod.owner.uid) if pod.owner else None
-    queued = replace(workload, queue_name=workload.queue_name or (owner.queue_name if owner else ""))
+    queued = replace(workload, queue_name=workload.queue_name or (owner.queue_name if owner else NO_QUEUE))
     if isinstance(resolved := resolve(queued, state.policy, state), ResolvedWorkload):
         add_quota(survey, answer, resolved, set())
         # Its own share is part of `used` already.

@@ -9,11 +9,11 @@ from webhook.diagnosis.redaction import redacted
 from webhook.files.documents import Document
 from webhook.files.errors import InputError
 from webhook.model.raw import Json, Malformed, Raw, quoted
+from webhook.plugins.registry import PLUGINS, WATCHED, watched_kind
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import API_VERSION
 from webhook.state.cluster import ClusterState
 from webhook.state.loading import fill
-from webhook.state.watched import WATCHED, watched_kind
 
 KIND = "Snapshot"
 VERSION = 1
@@ -78,5 +78,5 @@ def snapshot_of(documents: Iterable[Document], policy: Policy) -> list[Json]:
                 if is_extra(obj) or ((watched := watched_kind(obj)) and watched.only in (None, watched.key(Raw(obj)))):
                     objects.append(redacted(obj))
 
-    fill(ClusterState(policy), kept())
+    fill(ClusterState(policy, PLUGINS), kept())
     return objects

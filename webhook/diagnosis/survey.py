@@ -9,10 +9,10 @@ from webhook.files.documents import Document
 from webhook.files.errors import InputError
 from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.workload import Identity
+from webhook.plugins.registry import PLUGINS, watched_kind
 from webhook.policy.compiled import Policy
 from webhook.state.cluster import ClusterState
 from webhook.state.loading import fill
-from webhook.state.watched import watched_kind
 from webhook.workloads.kinds import BY_RESOURCE
 
 
@@ -41,7 +41,7 @@ class Survey:
 
 def take_survey(policy: Policy, documents: Iterable[Document]) -> Survey:
     """The documents must have been through `snapshots.readable`."""
-    survey = Survey(ClusterState(policy))
+    survey = Survey(ClusterState(policy, PLUGINS))
 
     def noted() -> Iterator[Document]:
         for document in documents:

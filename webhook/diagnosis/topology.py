@@ -76,7 +76,7 @@ def _leaf(state: ClusterState, node: Node, resource: str, usable: NodeFilter, pe
         "allocatable": allocatable,
         "capacity": node.capacity[resource],
         "pods": free // per_pod,
-        "unusable": objection,
+        "unusable": objection.phrase if objection else None,
     }
 
 

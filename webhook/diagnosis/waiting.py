@@ -14,11 +14,9 @@ from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.obstacles import (
     BehindInLine,
     GroupShortfall,
-    PolicyMismatch,
+    PluginShortfall,
     QuotaShortfall,
     RoomShortfall,
-    SwitchShortfall,
-    ZoneShortfall,
 )
 from webhook.model.quantities import format_amount
 from webhook.model.spans import format_span
@@ -29,7 +27,7 @@ from webhook.mutation.admit import read_workload
 from webhook.policy.compiled import ANY_FLAVOR
 from webhook.workloads.kinds import BY_RESOURCE
 
-_ABOUT_NODES = (RoomShortfall, ZoneShortfall, PolicyMismatch, GroupShortfall, SwitchShortfall)
+_ABOUT_NODES = (RoomShortfall, PluginShortfall, GroupShortfall)
 _WAITS_FOR = {
     Reason.NO_ROOM: "waits for room on the nodes",
     Reason.OVER_QUOTA: "waits for quota",

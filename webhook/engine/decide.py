@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from webhook.engine.defaulting import completed, priority_of, with_levels
-from webhook.engine.filters import labelled, with_gpus
+from webhook.engine.defaulting import defaulted, priority_of, with_levels
+from webhook.engine.filters import labelled, passing
 from webhook.engine.flavor_assigner import Failure, ResolvedWorkload, assign_flavors, without_nodes
+from webhook.engine.flavors import merged
 from webhook.engine.quota import Ledger
 from webhook.engine.room import NodeSnapshot
 from webhook.engine.validation import check_against_queue, guard, resolve_queue, skip_reason
@@ -43,7 +44,7 @@ def decide(workload: Workload, policy: Policy, state: ClusterView, history: Hist
         decision = _decide(workload, resolved, state, history)
     if decision.reason in (Reason.EXEMPT, Reason.NOT_GOVERNED):
         return decision
-    warnings = warnings_for(resolved, decision, state.nodes) if isinstance(resolved, ResolvedWorkload) else ()
+    warnings = warnings_for(resolved, decision.assignments) if isinstance(resolved, ResolvedWorkload) else ()
     return replace(decision, warnings=(*workload.warnings, *warnings))
 
 
@@ -51,19 +52,23 @@ def resolve(
     workload: Workload, policy: Policy, state: ClusterView, history: History = _NEW
 ) -> ResolvedWorkload | Decision:
     """What it asks of its queue, or the answer when it does not get that far."""
-    if reason := skip_reason(workload, policy):
+    if reason := skip_reason(workload, policy, state.nodes.plugins):
         return Decision(Verdict.SKIP, reason)
     queue = guard(workload, policy) or resolve_queue(workload, policy, state.catalog)
     if isinstance(queue, Decision):
         return queue
     queue = policy.queues.get(history.queue, queue)
     behaviour = policy.behaviour(queue.name if queue else "")
-    pod_sets = tuple(completed(workload, each, behaviour, state.catalog) for each in workload.pod_sets)
+    pod_sets = tuple(
+        defaulted(workload, each, behaviour, state.catalog, state.nodes.plugins) for each in workload.pod_sets
+    )
     pod_sets = with_levels(pod_sets, policy, queue)
     for pod_set in pod_sets:
-        if refused := check_against_queue(pod_set, policy, queue):
+        if refused := check_against_queue(pod_set, policy, queue, state.nodes.plugins):
             return refused
-    return ResolvedWorkload(policy, queue, pod_sets, workload.placeable, history.running, workload.identity)
+    return ResolvedWorkload(
+        policy, queue, pod_sets, state.nodes.plugins, workload.placeable, history.running, workload.identity
+    )
 
 
 def fit_now(
@@ -136,9 +141,7 @@ def _while_suspended(resolved: ResolvedWorkload, state: ClusterView) -> Decision
 
 
 def _has_preferences(resolved: ResolvedWorkload, nodes: NodeView) -> bool:
-    """Whether any node has GPUs that it can use and would rather not."""
-    return any(
-        (nodes.matching(labelled(())) != nodes.matching(with_gpus(each.gpu.preferred(any_driver=False)))).any()
-        for each in resolved.pod_sets
-        if each.gpu
-    )
+    """Whether a plugin would rather not use some node."""
+    any_flavor = merged(resolved.policy, ())
+    rules = (plugin.preferred(each, any_flavor) for each in resolved.pod_sets for plugin in nodes.plugins)
+    return any((nodes.matching(labelled(())) != nodes.matching(passing(rule))).any() for rule in rules if rule)

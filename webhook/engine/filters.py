@@ -1,13 +1,47 @@
 """Which nodes a pod may use at all, whatever is running on them."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
 
-from webhook.model.gpus import GpuFilter
 from webhook.model.nodes import Node
-from webhook.model.selectors import NodeAffinity, Toleration, first_untolerated
+from webhook.model.selectors import NodeAffinity, Taint, Toleration, first_untolerated
 
 # Taints that Kubernetes adds and removes as a node's health changes.
 _HEALTH_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
+_ANY_TAINT = (Toleration(operator="Exists"),)
+
+
+class Check(Enum):
+    NODE_NAME = auto()
+    SELECTOR = auto()
+    AFFINITY = auto()
+    TOPOLOGY_LABEL = auto()
+    PLUGIN_RULE = auto()
+    CORDON = auto()
+    READINESS = auto()
+    TAINT = auto()
+    FLAVOR = auto()
+
+
+class NodeObjection(NamedTuple):
+    """Why not this node."""
+
+    check: Check
+    # Follows "3 nodes", so that nodes can be grouped by it.
+    phrase: str
+    taint: Taint | None = None
+
+
+class NodeRule(Protocol):
+    """A plugin's test of one node. It must be hashable, and depend on nothing but the node."""
+
+    @property
+    def advice(self) -> str:
+        """What to change when no node passes."""
+
+    def objection(self, node: Node) -> str | None:
+        """The phrase of a NodeObjection; None when the node passes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,43 +54,43 @@ class NodeFilter:
     levels: tuple[str, ...] = ()
     node_name: str = ""
     ignore_health: bool = False
-    gpus: GpuFilter | None = None
+    rules: tuple[NodeRule, ...] = ()
 
-    def objection(self, node: Node) -> str | None:
-        """Why not this node, as a phrase that nodes can be grouped by."""
+    def objection(self, node: Node) -> NodeObjection | None:
         labels = node.labels
         if self.node_name and node.name != self.node_name:
-            return f"not the nodeName {self.node_name}"
+            return NodeObjection(Check.NODE_NAME, f"not the nodeName {self.node_name}")
         for key, value in self.selector:
             if labels.get(key) != value:
-                return f"not labelled {key}={value}"
+                return NodeObjection(Check.SELECTOR, f"not labelled {key}={value}")
         for terms in self.affinities:
             if not any(term.matches(node.name, labels) for term in terms):
-                return "outside the required node or volume affinity"
+                return NodeObjection(Check.AFFINITY, "outside the required node or volume affinity")
         for level in self.levels:
             if level not in labels:
-                return f"without the topology label {level}"
-        if self.gpus and (causes := self.gpus.objections(node)):
-            return causes[0]
+                return NodeObjection(Check.TOPOLOGY_LABEL, f"without the topology label {level}")
+        for rule in self.rules:
+            if phrase := rule.objection(node):
+                return NodeObjection(Check.PLUGIN_RULE, phrase)
         taints = node.taints
         if self.ignore_health:
             taints = tuple(each for each in taints if not each.key.startswith(_HEALTH_TAINTS))
         elif node.cordoned:
-            return "cordoned"
+            return NodeObjection(Check.CORDON, "cordoned")
         elif not node.ready:
-            return "not Ready"
+            return NodeObjection(Check.READINESS, "not Ready")
         if self.node_name:
             # It bypasses the scheduler, and the kubelet minds only NoExecute.
             taints = tuple(each for each in taints if each.effect == "NoExecute")
         taint = first_untolerated(taints, self.tolerations)
-        return f"with the untolerated taint {taint}" if taint else None
+        return NodeObjection(Check.TAINT, f"with the untolerated taint {taint}", taint) if taint else None
 
 
-def with_gpus(gpus: GpuFilter) -> NodeFilter:
-    """Every node that has no other kind of GPU, whatever its health and taints."""
-    return NodeFilter(tolerations=(Toleration(operator="Exists"),), ignore_health=True, gpus=gpus)
+def passing(rule: NodeRule) -> NodeFilter:
+    """Every node that passes the rule, whatever its health and taints."""
+    return NodeFilter(tolerations=_ANY_TAINT, ignore_health=True, rules=(rule,))
 
 
 def labelled(labels: tuple[tuple[str, str], ...]) -> NodeFilter:
     """Every node with these labels, whatever its health and taints."""
-    return NodeFilter(labels, tolerations=(Toleration(operator="Exists"),), ignore_health=True)
+    return NodeFilter(labels, tolerations=_ANY_TAINT, ignore_health=True)

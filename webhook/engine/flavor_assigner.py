@@ -1,15 +1,15 @@
 """One try at fitting a whole workload into given quota and given nodes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from webhook.engine import flavors, placement
-from webhook.engine.devices import count_mismatch
 from webhook.engine.guarantees import guarantee_shortfall
+from webhook.engine.plugin import Plugin
 from webhook.engine.quota import Ledger, charge_for, charge_of
-from webhook.engine.room import NodeSnapshot, PodSetInFlavor
-from webhook.engine.topology.groups import Need, plan_together, switching_for, why_not
+from webhook.engine.room import Need, NodeSnapshot, PodSetInFlavor
+from webhook.engine.topology.groups import plan_together, why_not
 from webhook.engine.validation import accelerators
 from webhook.model.decision import Assignment, Charge
 from webhook.model.obstacles import Obstacle, QuotaShortfall
@@ -33,6 +33,7 @@ class ResolvedWorkload:
     policy: Policy
     queue: Queue | None
     pod_sets: tuple[PodSet, ...]
+    plugins: Sequence[Plugin]
     placeable: bool = True
     # What a running Job holds, by pod set, when it asks to grow.
     running: Mapping[str, Assignment] = field(default_factory=dict)
@@ -45,7 +46,8 @@ class ResolvedWorkload:
     def flavored(self, pod_set: PodSet, choice: flavors.FlavorChoice) -> PodSetInFlavor:
         held = self.running.get(pod_set.name)
         main_resource = next(iter(accelerators(self.policy, pod_set)), CPU)
-        return PodSetInFlavor(pod_set, choice, main_resource, self.placeable, held.domain if held else {})
+        rules = tuple(filter(None, (each.required(pod_set, choice) for each in self.plugins)))
+        return PodSetInFlavor(pod_set, choice, main_resource, self.placeable, rules, held.domain if held else {})
 
 
 def assign_flavors(
@@ -60,7 +62,7 @@ def assign_flavors(
         for pod_set, (assignment, new_nodes) in zip(unit, result, strict=True):
             done[pod_set.name] = assignment
             if len(done) < len(resolved.pod_sets):
-                snapshot = snapshot.after(pod_set.requests, new_nodes, pod_set.aligned)
+                snapshot = snapshot.after(pod_set, new_nodes)
     return tuple(done[each.name] for each in resolved.pod_sets)
 
 
@@ -75,7 +77,8 @@ def units(resolved: ResolvedWorkload) -> list[list[PodSet]]:
     pod_sets = [each for each in resolved.pod_sets if each.count]
     # Large pods first: small ones placed earlier could break up the only nodes that hold them.
     for each in sorted(pod_sets, key=size, reverse=True) if len(pod_sets) > 1 else pod_sets:
-        key = ("group", each.group) if each.group else ("switch", "") if each.switch_role else ("alone", each.name)
+        by = next((plugin.name for plugin in resolved.plugins if plugin.places_together(each)), "")
+        key = ("group", each.group) if each.group else ("plugin", by) if by else ("alone", each.name)
         found.setdefault(key, []).append(each)
     return list(found.values())
 
@@ -97,14 +100,15 @@ def _assign(
         within_quota = True
         if choice.autoscaled or (held and not held.nodes):
             return [(placement.unplanned(each.flavored), {}) for each in needs]
-        switching = switching_for(needs, snapshot, policy.settings.ascend, resolved.identity)
-        if (plans := plan_together(needs, snapshot, switching)) is not None:
-            pin = policy.behaviour(resolved.queue_name).pin
-            return [
-                (placement.planned(each.flavored, snapshot, total((each.kept, plan)), pin, switching is not None), plan)
-                for each, plan in zip(needs, plans, strict=True)
-            ]
-        obstacles.append(partial(why_not, needs, snapshot, switching))
+        constraints = (each.constraint(needs, snapshot, policy, resolved.identity) for each in resolved.plugins)
+        constraint = next(filter(None, constraints), None)
+        if (plans := plan_together(needs, snapshot, constraint)) is not None:
+            pin, placed = policy.behaviour(resolved.queue_name).pin, list[tuple[Assignment, Mapping[str, int]]]()
+            for need, plan in zip(needs, plans, strict=True):
+                assignment = placement.planned(need.flavored, snapshot, total((need.kept, plan)), pin)
+                placed.append((constraint.assign(assignment, need.flavored, pin) if constraint else assignment, plan))
+            return placed
+        obstacles.append(partial(why_not, needs, snapshot, constraint))
     return Failure(tuple(obstacles), within_quota)
 
 
@@ -130,7 +134,8 @@ def _blocked(
     """What rules a flavor out before any node is chosen."""
     policy, choice, pod_sets = resolved.policy, needs[0].flavored.choice, [each.flavored.pod_set for each in needs]
     for each in pod_sets:
-        if mismatch := flavors.mismatch(choice, each) or count_mismatch(policy, choice, each):
+        by_plugins = (plugin.mismatch(each, policy, choice) for plugin in resolved.plugins)
+        if mismatch := flavors.mismatch(choice, each) or next(filter(None, by_plugins), None):
             return mismatch
     for each in pod_sets:
         if short := quota_shortfall(policy, resolved.queue, ledger, choice.flavors, each.requests, each.count, spent):
@@ -220,4 +225,4 @@ def quota_shortfall(
 
 def without_nodes(assignment: Assignment) -> Assignment:
     """Keeps the required domain, since only the choice of host is left to the scheduler."""
-    return replace(assignment, nodes={}, pin=(), slice_path=(), slice_size=0, numa_policy="", switch_role="")
+    return replace(assignment, nodes={}, pin=(), slice_path=(), slice_size=0, plugins={})

@@ -7,7 +7,7 @@ from functools import lru_cache
 from webhook.model.obstacles import FlavorMismatch
 from webhook.model.selectors import NodeTerm, Taint, Toleration, first_untolerated
 from webhook.model.workload import PodSet
-from webhook.policy.compiled import Policy, Queue
+from webhook.policy.compiled import Flavor, Policy, Queue
 
 # With several resource groups the choices multiply.
 _MAX_CHOICES = 256
@@ -23,8 +23,8 @@ class FlavorChoice:
     tolerations: tuple[Toleration, ...]
     levels: tuple[str, ...]
     autoscaled: bool
-    device_counts: tuple[int, ...] = ()
-    cuda_forward_compatible: bool = False
+    # The flavors themselves, for the settings that plugins read.
+    members: tuple[Flavor, ...] = ()
 
     @property
     def name(self) -> str:
@@ -41,13 +41,12 @@ def merged(policy: Policy, names: tuple[str, ...]) -> FlavorChoice:
         tolerations=tuple(dict.fromkeys(each for flavor in flavors for each in flavor.tolerations)),
         levels=next((flavor.levels for flavor in flavors if flavor.levels), ()),
         autoscaled=any(flavor.autoscaled for flavor in flavors),
-        device_counts=next((flavor.device_counts for flavor in flavors if flavor.device_counts), ()),
-        cuda_forward_compatible=any(flavor.cuda_forward_compatible for flavor in flavors),
+        members=tuple(flavors),
     )
 
 
 def flavor_choices(policy: Policy, queue: Queue | None, pod_set: PodSet) -> list[FlavorChoice]:
-    if queue and queue.volcano:
+    if queue and queue.spans_flavors:
         hardware = queue.hardware if any(map(policy.is_accelerator, pod_set.requests)) else ()
         return [merged(policy, (name,)) for name in hardware] or [_any_node(policy, pod_set)]
     groups = [group for group in (queue.groups if queue else ()) if pod_set.requests.keys() & group.resources]

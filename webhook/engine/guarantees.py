@@ -1,4 +1,4 @@
-"""What Volcano Queues are guaranteed stays free for them, even while they do not use it."""
+"""What queues are guaranteed stays free for them, even while they do not use it."""
 
 from webhook.engine.filters import NodeFilter
 from webhook.engine.quota import Ledger

@@ -3,13 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from webhook.engine import numa
-from webhook.engine.filters import labelled, with_gpus
 from webhook.engine.room import NodeSnapshot, PodSetInFlavor
 from webhook.engine.topology.packing import pack_closest, pack_fullest
 from webhook.model import keys
 from webhook.model.decision import Assignment
-from webhook.model.gpus import GpuFilter
 from webhook.model.workload import TopologyRequest
 
 _UNCONSTRAINED = TopologyRequest()
@@ -18,14 +15,16 @@ _UNCONSTRAINED = TopologyRequest()
 def plan_nodes(flavored: PodSetInFlavor, snapshot: NodeSnapshot, count: int) -> dict[str, int] | None:
     """Pods for each node in rank order, or None when they do not fit."""
     plan = _pack(flavored, snapshot, count)
-    if plan is None or not (flavored.placeable and numa.asks(flavored.pod_set)) or flavored.blind_to_zones:
+    if plan is None or not flavored.placeable or flavored.ignoring:
         return plan
-    spread = _spread(flavored, snapshot, plan)
-    for wish in numa.wishes(flavored.pod_set, snapshot.zones) if snapshot.zones else ():
-        better = _pack(replace(flavored, wish=wish), snapshot, count)
-        # Fewer zones are not worth more racks.
-        if better and _spread(flavored, snapshot, better) <= spread:
-            return better
+    for plugin in snapshot.nodes.plugins:
+        for preference in plugin.prefer(flavored, snapshot):
+            stricter = replace(flavored, preferences={**flavored.preferences, plugin.name: preference})
+            better = _pack(stricter, snapshot, count)
+            # No preference is worth more racks.
+            if better and _spread(flavored, snapshot, better) <= _spread(flavored, snapshot, plan):
+                flavored, plan = stricter, better
+                break
     return plan
 
 
@@ -76,41 +75,15 @@ def unplanned(flavored: PodSetInFlavor) -> Assignment:
     return Assignment(flavored.pod_set.name, flavored.pod_set.count, flavored.pod_set.requests, flavored.choice.flavors)
 
 
-def planned(
-    flavored: PodSetInFlavor, snapshot: NodeSnapshot, plan: Mapping[str, int], pin: str, by_switch: bool = False
-) -> Assignment:
-    assignment, pod_set, zones = _in_topology(flavored, snapshot, plan, pin), flavored.pod_set, snapshot.zones
-    if by_switch and pod_set.switch_role:
-        assignment = replace(assignment, switch_role=pod_set.switch_role)
-        # Under any other `pin`, the choice of hosts is left to MindCluster's own plugin.
-        assignment = _on_hosts(assignment, flavored) if pin == "Host" else assignment
-    if flavored.placeable and _gpus_need_a_host(flavored, snapshot, pin):
-        assignment = _on_hosts(assignment, flavored)
-    if zones is None:
-        return assignment
-    assignment = replace(assignment, guaranteed=pod_set.guaranteed)
-    rows = [row for name in plan if (row := snapshot.nodes.row_of(name)) is not None]
-    if not (flavored.placeable and numa.needs_a_host(pod_set, zones, rows, flavored.eligible(snapshot), pin)):
-        return assignment
-    told = numa.policy_for_volcano(pod_set, zones, rows) if numa.asks(pod_set) and not pod_set.unmodelled else ""
-    return replace(_on_hosts(assignment, flavored), numa_policy=told)
+def planned(flavored: PodSetInFlavor, snapshot: NodeSnapshot, plan: Mapping[str, int], pin: str) -> Assignment:
+    assignment = _in_topology(flavored, snapshot, plan, pin)
+    for plugin in snapshot.nodes.plugins:
+        assignment = plugin.assign(assignment, flavored, snapshot, pin)
+    return assignment
 
 
-def _gpus_need_a_host(flavored: PodSetInFlavor, snapshot: NodeSnapshot, pin: str) -> bool:
-    """Whether the scheduler, which knows nothing of CUDA, could choose a node with the wrong GPUs."""
-    request, any_driver = flavored.pod_set.gpu, flavored.choice.cuda_forward_compatible
-    if request is None:
-        return False
-    gpus = request.preferred(any_driver) if pin == "Host" else request.required(any_driver)
-    return gpus is not None and has_other_gpus(flavored, snapshot, gpus)
-
-
-def has_other_gpus(flavored: PodSetInFlavor, snapshot: NodeSnapshot, gpus: GpuFilter) -> bool:
-    nodes = snapshot.nodes
-    return bool((nodes.matching(labelled(flavored.choice.labels)) & ~nodes.matching(with_gpus(gpus))).any())
-
-
-def _on_hosts(assignment: Assignment, flavored: PodSetInFlavor) -> Assignment:
+def on_hosts(assignment: Assignment, flavored: PodSetInFlavor) -> Assignment:
+    """The assignment pinned to its very nodes, for a rule that the scheduler does not know."""
     return replace(assignment, pin=(keys.HOSTNAME,), soft=bool(flavored.pod_set.unmodelled))
 
 

@@ -67,7 +67,7 @@ def _first_full_node(resolved: ResolvedWorkload, state: ClusterView, assignments
             row = state.nodes.row_of(name)
             if row is None or room[row] < pods:
                 return name
-        snapshot = snapshot.after(pod_set.requests, assignment.nodes)
+        snapshot = snapshot.after(pod_set, assignment.nodes)
     return ""
 
 

@@ -6,17 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from webhook.engine.filters import labelled
-from webhook.engine.placement import has_other_gpus, request_of, slice_depths
+from webhook.engine.placement import request_of, slice_depths
 from webhook.engine.room import NodeSnapshot, PodSetInFlavor
 from webhook.engine.topology.tree import BoolArray
+from webhook.model.nodes import Node
 from webhook.model.obstacles import DegradedNode, RoomShortfall
 
 _MAX_DEGRADED = 50
 
 
 def room_shortfall(flavored: PodSetInFlavor, snapshot: NodeSnapshot, count: int) -> RoomShortfall:
-    request, requests = request_of(flavored), flavored.pod_set.requests
-    eligible, gpus = flavored.eligible(snapshot), flavored.node_filter(snapshot.ideal).gpus
+    request, requests = request_of(flavored), flavored.pod_set.node_requests
+    eligible = flavored.eligible(snapshot)
     shortfall = RoomShortfall(
         flavor=flavored.choice.name,
         pod_set=flavored.pod_set.name,
@@ -28,7 +29,9 @@ def room_shortfall(flavored: PodSetInFlavor, snapshot: NodeSnapshot, count: int)
         excluded=_excluded(flavored, snapshot, eligible),
         level=request.level if request.mode == "required" else "",
         slices=request.slices,
-        wrong_gpus=gpus is not None and has_other_gpus(flavored, snapshot, gpus),
+        rule_advice=next(
+            (each.advice for each in flavored.rules if flavored.has_nodes_failing(each, snapshot.nodes)), ""
+        ),
     )
     if not shortfall.eligible_nodes:
         return shortfall
@@ -68,12 +71,13 @@ def _excluded(flavored: PodSetInFlavor, snapshot: NodeSnapshot, eligible: BoolAr
     in_flavor = nodes.matching(labelled(flavored.choice.labels))
     if not in_flavor.any():
         in_flavor = nodes.matching(labelled(()))
-    causes = Counter(
-        node_filter.objection(node)
-        or ("that failed it before" if node.name in snapshot.avoid else "outside its domain")
-        for row in np.flatnonzero(in_flavor & ~eligible).tolist()
-        if (node := nodes.rows[row])
-    )
+
+    def cause(node: Node) -> str:
+        if objection := node_filter.objection(node):
+            return objection.phrase
+        return "that failed it before" if node.name in snapshot.avoid else "outside its domain"
+
+    causes = Counter(cause(node) for row in np.flatnonzero(in_flavor & ~eligible).tolist() if (node := nodes.rows[row]))
     return tuple(causes.most_common())
 
 
@@ -84,7 +88,7 @@ def _degraded(flavored: PodSetInFlavor, snapshot: NodeSnapshot, eligible: BoolAr
     if snapshot.ideal or "/" not in resource or not per_pod:
         return ()
     capacity, allocatable = nodes.capacity(resource), nodes.allocatable(resource)
-    matters = eligible & ((capacity - nodes.used(resource)) // per_pod > snapshot.free(resource) // per_pod)
+    matters = eligible & ((capacity - snapshot.used(resource)) // per_pod > snapshot.free(resource) // per_pod)
     found = (
         DegradedNode(node.name, resource, int(allocatable[row]), int(capacity[row]))
         for row in np.flatnonzero(matters & (allocatable < capacity)).tolist()

@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from webhook.engine.defaulting import completed
+from webhook.engine.defaulting import defaulted
 from webhook.engine.flavor_assigner import ResolvedWorkload, quota_shortfall
 from webhook.engine.flavors import merged
 from webhook.engine.placement import plan_nodes
 from webhook.engine.quota import Ledger
-from webhook.engine.room import PodSetInFlavor
-from webhook.engine.topology.groups import snapshot_for_moves
+from webhook.engine.room import NodeSnapshot, PodSetInFlavor
 from webhook.engine.validation import accelerators, check_against_queue, guard
 from webhook.engine.view import ClusterView, NodeView
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
@@ -58,7 +57,9 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, policy: Pol
     if refused := guard(workload, policy):
         return refused
     assignment, queue = slots.assignment, policy.queues.get(slots.queue)
-    pod_set = completed(workload, workload.pod_sets[0], policy.behaviour(slots.queue), state.catalog)
+    pod_set = defaulted(
+        workload, workload.pod_sets[0], policy.behaviour(slots.queue), state.catalog, state.nodes.plugins
+    )
     pod_set = replace(pod_set, topology=None)
     stranded = slots.stranded(state.nodes)
     if slots.spare + stranded.total() <= 0:
@@ -66,7 +67,7 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, policy: Pol
     # A stranded pod may still be running, so it keeps its charge, and its replacement needs quota of its own.
     if extra := excess(pod_set.requests, assignment.requests if slots.spare > 0 else {}):
         if accelerators(policy, replace(pod_set, requests=extra)) and (
-            refused := check_against_queue(pod_set, policy, queue)
+            refused := check_against_queue(pod_set, policy, queue, state.nodes.plugins)
         ):
             return refused
         if short := quota_shortfall(policy, queue, Ledger(state.usage), assignment.flavors, extra, 1, {}):
@@ -75,7 +76,7 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, policy: Pol
     one = replace(assignment, count=1, soft=bool(pod_set.unmodelled))
     if not assignment.nodes:
         return Decision(Verdict.ADMIT, Reason.ADMITTED, slots.queue, (one,))
-    flavored = ResolvedWorkload(policy, queue, (pod_set,), workload.placeable).flavored(
+    flavored = ResolvedWorkload(policy, queue, (pod_set,), state.nodes.plugins, workload.placeable).flavored(
         pod_set, merged(policy, assignment.flavors)
     )
     own = slots.by_rank[rank] if rank is not None and 0 <= rank < len(slots.by_rank) else None
@@ -114,7 +115,10 @@ def _choices(
     for name in candidates:
         if name in slots.vacant and _still_holds(flavored, slots.assignment, name, state):
             yield name, name
-    tried, snapshot = [], snapshot_for_moves(slots.assignment, policy.settings.ascend, state.nodes)
+    tried, snapshot = [], NodeSnapshot(state.nodes)
+    for plugin in state.nodes.plugins:
+        if (allowed := plugin.replacement_nodes(slots.assignment, policy)) is not None:
+            snapshot = replace(snapshot, only=allowed if snapshot.only is None else allowed & snapshot.only)
     for name in candidates:
         within = _domain_of_slot(slots, name, state)
         if within is not None and within not in tried:
@@ -131,7 +135,7 @@ def _still_holds(flavored: PodSetInFlavor, assignment: Assignment, name: str, st
     # `used` includes the slot itself.
     return all(
         node.allocatable.get(resource, 0) - nodes.used(resource)[row] + assignment.requests.get(resource, 0) >= amount
-        for resource, amount in flavored.pod_set.requests.items()
+        for resource, amount in flavored.pod_set.node_requests.items()
     )
 
 

@@ -1,9 +1,11 @@
 """The checks that need no quota and no nodes: is it ours, is it well formed, and whose queue is it in?"""
 
-from webhook.engine.devices import count_mismatches, virtual_device_problem
+from collections.abc import Sequence
+
 from webhook.engine.flavors import flavor_choices
+from webhook.engine.plugin import Plugin
 from webhook.engine.view import CatalogView
-from webhook.model import keys, numa
+from webhook.model import keys
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.obstacles import Objection
 from webhook.model.raw import quoted
@@ -18,22 +20,22 @@ def accelerators(policy: Policy, pod_set: PodSet) -> list[str]:
     return [name for name in pod_set.requests if policy.is_accelerator(name)]
 
 
-def is_governed(workload: Workload, policy: Policy) -> bool:
+def is_governed(workload: Workload, policy: Policy, plugins: Sequence[Plugin]) -> bool:
     return bool(workload.queue_name or workload.problems) or any(
         each.marked
         or each.topology
-        or each.numa_policy not in ("", numa.NONE)
         or each.exposing_containers
         or each.has_device_claims
         or accelerators(policy, each)
+        or any(plugin.governs(each) for plugin in plugins)
         for each in workload.pod_sets
     )
 
 
-def skip_reason(workload: Workload, policy: Policy) -> Reason | None:
+def skip_reason(workload: Workload, policy: Policy, plugins: Sequence[Plugin]) -> Reason | None:
     if workload.namespace in policy.exempt_namespaces:
         return Reason.EXEMPT
-    return None if is_governed(workload, policy) else Reason.NOT_GOVERNED
+    return None if is_governed(workload, policy, plugins) else Reason.NOT_GOVERNED
 
 
 def refusal(reason: Reason, *causes: str, queue: str = "", lasting: bool = True) -> Decision:
@@ -87,24 +89,23 @@ def resolve_queue(workload: Workload, policy: Policy, catalog: CatalogView) -> Q
         )
     for title, stop in ((f"LocalQueue {local.name}", local.stop_policy), (f"queue {queue.name}", queue.stop_policy)):
         if stop != "None":
-            state = "closed" if queue.volcano else f"stopped (stopPolicy {stop})"
-            cause = f"cannot start: {title} is {state}. Use another queue, or try again later"
+            cause = f"cannot start: {title} is {queue.stopped_as(stop)}. Use another queue, or try again later"
             return refusal(Reason.FORBIDDEN, cause, queue=queue.name, lasting=False)
     return queue
 
 
 def _without_queue(workload: Workload, policy: Policy) -> Decision | None:
-    volcano_queues = (each.name for each in policy.queues.values() if each.volcano)
-    choices = sorted({*policy.local_queues.get(workload.namespace, {}), *volcano_queues})
+    open_to_all = (each.name for each in policy.queues.values() if each.serves_all_namespaces)
+    choices = sorted({*policy.local_queues.get(workload.namespace, {}), *open_to_all})
     advice = (
         f"Set the label {keys.QUEUE} to one of: {listed(choices)}"
         if choices
         else f"Namespace {workload.namespace} has no LocalQueue: ask an administrator to add one to the policy"
     )
     wanted = sorted({name for each in workload.pod_sets for name in accelerators(policy, each)})
-    name = workload.queue_name.removeprefix(keys.VOLCANO_NAMED)
-    # A Volcano queue that the policy leaves out is Volcano's own business, unless accelerators need a queue.
-    if name and (name == workload.queue_name or (wanted and policy.settings.unqueued == "Reject")):
+    name, direct = workload.queue_name
+    # A scheduler's queue that the policy leaves out is that scheduler's business, unless accelerators need a queue.
+    if name and (not direct or (wanted and policy.settings.unqueued == "Reject")):
         cause = f"names the queue {quoted(name)}, which its namespace does not have{suggestion(name, choices)}"
         return refusal(Reason.NO_QUEUE, f"{cause}. {advice}")
     if not wanted:
@@ -114,25 +115,20 @@ def _without_queue(workload: Workload, policy: Policy) -> Decision | None:
     return refusal(Reason.NO_QUEUE, f"asks for {listed(wanted)} but names no queue. {advice}", lasting=False)
 
 
-def check_against_queue(pod_set: PodSet, policy: Policy, queue: Queue | None) -> Decision | None:
+def check_against_queue(
+    pod_set: PodSet, policy: Policy, queue: Queue | None, plugins: Sequence[Plugin]
+) -> Decision | None:
     """The refusal of a request that none of the queue's flavors could serve."""
     name = queue.name if queue else ""
     covered = [resource for group in (queue.groups if queue else ()) for resource in group.resources]
     missing = [each for each in accelerators(policy, pod_set) if each not in covered]
-    # What a Volcano Queue does not list has no limit.
-    if missing and not (queue and queue.volcano):
+    if missing and not (queue and queue.spans_flavors):
         others = listed(filter(policy.is_accelerator, covered)) or "no accelerator"
         cause = f"asks for {listed(missing)}, but queue {name} has quota for {others}. Change the resource or the queue"
         return refusal(Reason.IMPOSSIBLE, cause, queue=name)
     if pod_set.topology and (cause := _level_problem(pod_set, policy, queue)):
         return refusal(Reason.INVALID, cause, queue=name)
-    if cause := virtual_device_problem(policy, pod_set):
-        return refusal(Reason.INVALID, cause, queue=name)
-    if policy.limits_device_counts and (
-        found := count_mismatches(policy, flavor_choices(policy, queue, pod_set), pod_set)
-    ):
-        return Decision(Verdict.DENY, Reason.INVALID, name, obstacles=found)
-    return None
+    return next(filter(None, (each.validate(pod_set, policy, queue) for each in plugins)), None)
 
 
 def _level_problem(pod_set: PodSet, policy: Policy, queue: Queue | None) -> str:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from webhook.engine.filters import NodeFilter
-from webhook.engine.switches import Fabric
+from webhook.engine.plugin import Plugin
 from webhook.engine.topology.tree import BoolArray, IntArray, Tree
-from webhook.engine.zones import ZoneTable
 from webhook.model.decision import Charge
 from webhook.model.nodes import Node
 from webhook.model.quantities import Resources
@@ -46,10 +45,7 @@ class NodeView(Protocol):
     def tree(self, levels: tuple[str, ...]) -> Tree: ...
 
     @property
-    def zones(self) -> ZoneTable | None:
-        """None while no node has a NUMA report."""
-
-    def fabric(self, switch_label: str | None) -> Fabric: ...
+    def plugins(self) -> Sequence[Plugin]: ...
 
 
 class CatalogView(Protocol):

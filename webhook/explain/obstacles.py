@@ -1,8 +1,6 @@
 """Each obstacle as the rest of a sentence whose subject is the workload."""
 
-from webhook.explain import hardware
 from webhook.explain.amounts import amount_of
-from webhook.model import keys
 from webhook.model.obstacles import (
     BehindInLine,
     FlavorMismatch,
@@ -10,11 +8,9 @@ from webhook.model.obstacles import (
     GuaranteeShortfall,
     Objection,
     Obstacle,
-    PolicyMismatch,
+    PluginShortfall,
     QuotaShortfall,
     RoomShortfall,
-    SwitchShortfall,
-    ZoneShortfall,
 )
 from webhook.model.quantities import PODS
 from webhook.model.text import counted, listed
@@ -37,16 +33,12 @@ def describe_obstacle(obstacle: Obstacle, *, waiting: bool = False, name_pod_set
         case RoomShortfall():
             sentences = (_room(obstacle, whose), _degraded(obstacle), _advice(obstacle, waiting), _excluded(obstacle))
             return " ".join(filter(None, sentences))
-        case ZoneShortfall():
-            return hardware.zones(obstacle, whose)
-        case PolicyMismatch():
-            return hardware.policy_mismatch(obstacle, whose)
+        case PluginShortfall():
+            return obstacle.describe(whose)
         case GroupShortfall():
-            return hardware.group(obstacle)
-        case SwitchShortfall():
-            return hardware.switches(obstacle)
+            return _group(obstacle)
         case GuaranteeShortfall():
-            return hardware.guarantee(obstacle)
+            return _guarantee(obstacle)
 
 
 def _need(resource: str, count: int, per_pod: int) -> str:
@@ -130,11 +122,29 @@ def _advice(short: RoomShortfall, waiting: bool) -> str:
         return "It would fit across several: use podset-preferred-topology."
     if not short.ideal:
         return "" if waiting else "Submit it again when other work has ended, or ask for less."
-    if short.wrong_gpus and not short.eligible_nodes:
-        return (
-            f"Use an image, a {keys.CUDA_VERSION}, a {keys.MIN_GPU_MEMORY} and a number of GPUs "
-            "that suit its nodes, or use another queue."
-        )
+    if short.rule_advice and not short.eligible_nodes:
+        return short.rule_advice
     if not short.eligible_nodes:
         return "Check its nodeSelector, affinity and tolerations, or ask an administrator about the nodes."
     return "Ask for less in each pod." if short.best_node_amount < short.per_pod else "Ask for fewer or smaller pods."
+
+
+def _group(short: GroupShortfall) -> str:
+    where = f" inside one {short.level}" if short.level else ""
+    best = ("the largest" if short.ideal else "the emptiest") if short.level else "the nodes in all"
+    has = f"{best} {'has' if short.level else 'have'} {amount_of(short.resource, short.best_amount)}"
+    has += "" if short.ideal else " free"
+    if short.best_amount >= short.needed:
+        has += ", but its nodes do not hold all of these pods at once"
+    advice = " Allow a wider level, or ask for less." if short.level and short.ideal else ""
+    need = f"{amount_of(short.resource, short.needed)} {short.resource}"
+    return f"needs {need} for {' and '.join(short.pod_sets)} together{where}; {has}.{advice}"
+
+
+def _guarantee(short: GuaranteeShortfall) -> str:
+    def shown(amount: int) -> str:
+        return amount_of(short.resource, amount)
+
+    kept = listed(f"{shown(amount)} to queue {name}" for name, amount in short.kept)
+    has = f"has {shown(short.free)}{'' if short.ideal else ' free'}"
+    return f"needs {shown(short.needed)} {short.resource}; the cluster {has}, but it guarantees {kept}."

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from webhook.kube.api import Api, ApiError
 from webhook.model.raw import Json
 from webhook.model.workload import Identity
-from webhook.state.watched import WATCHED
+from webhook.state.watched import WORKLOAD_KINDS
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class Events:
         self._queue: queue.Queue[Json] = queue.Queue(_MAX_QUEUED)
 
     def emit(self, identity: Identity, uid: str, reason: str, message: str, *, warning: bool = False) -> None:
-        watched, now = WATCHED[identity.resource], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        watched, now = WORKLOAD_KINDS[identity.resource], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         about = {"apiVersion": watched.api_version, "kind": watched.kind, "namespace": identity.namespace}
         event = {
             "metadata": {"generateName": "gpuwarden-", "namespace": identity.namespace},

@@ -14,8 +14,8 @@ import orjson
 from webhook.kube.api import Api, ApiError, version_of
 from webhook.kube.relist_watch import RelistWatch
 from webhook.model.raw import Json, Malformed, Raw
+from webhook.model.watched import Key, WatchedKind
 from webhook.state.shared import SharedState
-from webhook.state.watched import Key, WatchedKind
 
 log = logging.getLogger(__name__)
 

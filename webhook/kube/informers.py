@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from webhook.kube.api import Api
 from webhook.kube.informer import Informer, WatchTiming
+from webhook.plugins.registry import WATCHED
 from webhook.state.shared import SharedState
-from webhook.state.watched import WATCHED
 
 
 class Informers:

@@ -24,7 +24,7 @@ from webhook.model.workload import Identity
 from webhook.state.assumed import COMMITTED_SECONDS, AssumedWorkload
 from webhook.state.leadership import NotLeader, Unavailable
 from webhook.state.shared import SharedState
-from webhook.state.watched import WATCHED
+from webhook.state.watched import WORKLOAD_KINDS
 from webhook.workloads.kinds import BY_RESOURCE
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,9 @@ class LeaderElector:
 
     def fetch(self, identity: Identity) -> Json | None:
         try:
-            return self._api.find(WATCHED[identity.resource].path(identity.namespace, identity.name), timeout=4.0)
+            return self._api.find(
+                WORKLOAD_KINDS[identity.resource].path(identity.namespace, identity.name), timeout=4.0
+            )
         except ApiError as error:
             raise Unavailable(f"the API server could not be asked about it ({error})") from None
 

@@ -1,9 +1,9 @@
 """The engine's answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from webhook.model.obstacles import Obstacle
 from webhook.model.quantities import Resources
@@ -62,11 +62,13 @@ class Assignment:
     # The label path of the finest slice level, and the pods in one such slice.
     slice_path: tuple[str, ...] = ()
     slice_size: int = 0
-    # The NUMA policy that its pods tell Volcano, and whether they will have CPUs of their own in a zone.
-    numa_policy: str = ""
+    # Whether its pods are of Guaranteed QoS. Set only where a plugin's accounting depends on it.
     guaranteed: bool = False
-    # Set when switch affinity chose the nodes.
-    switch_role: str = ""
+    # What plugins have decided, under the keys that the stamp stores it with.
+    plugins: Mapping[str, Any] = field(default_factory=dict)
+
+    def with_plugin(self, key: str, value: str) -> "Assignment":
+        return replace(self, plugins={**self.plugins, key: value}) if value else self
 
 
 @dataclass(frozen=True, slots=True)

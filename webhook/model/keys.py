@@ -37,14 +37,10 @@ VOLCANO = "volcano"
 VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 # The second is what Volcano writes on the pods of its own Jobs.
 VOLCANO_QUEUE_ANNOTATIONS = (VOLCANO_QUEUE, "volcano.sh/queue-name")
-# Marks a queue name that came from one of Volcano's fields. No label value can begin like this.
-VOLCANO_NAMED = "volcano:"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 NUMA_POLICY = "volcano.sh/numa-topology-policy"
 NETWORK_MODE = "volcano.sh/network-topology-mode"
 NETWORK_TIER = "volcano.sh/network-topology-highest-tier"
-# Marks a topology level given as one of Volcano's tiers, until the queue's Topology is known.
-TIER = "tier:"
 
 CUDA_VERSION = "gpuwarden.io/cuda-version"
 CUDA_PTX = "gpuwarden.io/cuda-ptx"

@@ -1,5 +1,6 @@
 """What stands in a workload's way, as numbers. The explain layer turns these into words."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from webhook.model.workload import Slice
@@ -72,36 +73,19 @@ class RoomShortfall:
     wider_level: str = ""
     wider_domain: str = ""
     degraded: tuple[DegradedNode, ...] = ()
-    # Whether some nodes were left out for the kind of GPU that it needs.
-    wrong_gpus: bool = False
+    # What to change, when a plugin's rule left some nodes out.
+    rule_advice: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class ZoneShortfall:
-    flavor: str
-    pod_set: str
-    count: int
-    policy: str
-    # False when the policy is only the kubelet's.
-    asked: bool
-    ideal: bool
-    level: str
-    pods_held: int
-    # A node that would hold more but for its zones: for each resource, what a container needs and each zone has.
-    node: str
-    amounts: tuple[tuple[str, int, tuple[int, ...]], ...]
-    # Zones needed by resource, when a restricted kubelet refuses it because they differ.
-    unequal_widths: tuple[tuple[str, int], ...] = ()
+class PluginShortfall(ABC):
+    """Nodes that have the resources, and that a plugin's rule keeps the pods off."""
 
-
-@dataclass(frozen=True, slots=True)
-class PolicyMismatch:
     flavor: str
-    pod_set: str
-    policy: str
-    matching_nodes: int
-    # Nodes with room, counted by their policy; it is empty where Volcano has no data.
-    others: tuple[tuple[str, int], ...]
+
+    @abstractmethod
+    def describe(self, whose: str) -> str:
+        """The rest of a sentence whose subject is the workload. `whose` names the pod set, if it has several."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,20 +97,6 @@ class GroupShortfall:
     level: str
     best_amount: int
     ideal: bool
-
-
-@dataclass(frozen=True, slots=True)
-class SwitchShortfall:
-    flavor: str
-    role: str
-    count: int
-    version: str
-    most_shared: int
-    best_switch: str
-    best_switch_pods: int
-    # Room under the switches that no other job spans, and under the rest.
-    idle_pods: int
-    busy_pods: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,10 +120,8 @@ Obstacle = (
     | FlavorMismatch
     | QuotaShortfall
     | RoomShortfall
-    | ZoneShortfall
-    | PolicyMismatch
+    | PluginShortfall
     | GroupShortfall
-    | SwitchShortfall
     | GuaranteeShortfall
     | BehindInLine
 )

@@ -125,9 +125,8 @@ def _assignment_json(assignment: Assignment) -> Json:
         domain=assignment.domain,
         slicePath=assignment.slice_path,
         sliceSize=assignment.slice_size,
-        numaPolicy=assignment.numa_policy,
         guaranteed=assignment.guaranteed,
-        switchRole=assignment.switch_role,
+        **assignment.plugins,
     )
 
 
@@ -144,9 +143,8 @@ def _read_assignment(raw: Raw) -> Assignment:
         domain=raw.text_map("domain"),
         slice_path=raw.texts("slicePath"),
         slice_size=_count(raw, "sliceSize"),
-        numa_policy=raw.text("numaPolicy"),
         guaranteed=raw.flag("guaranteed"),
-        switch_role=raw.text("switchRole"),
+        plugins={key: raw.text(key) for key in ("numaPolicy", "switchRole") if raw.text(key)},
     )
 
 

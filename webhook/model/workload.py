@@ -1,10 +1,9 @@
 """Any kind of job, reduced to sets of identical pods."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
-from webhook.model.gpus import GpuRequest
 from webhook.model.quantities import Resources
 from webhook.model.selectors import NodeAffinity, Toleration
 
@@ -17,6 +16,20 @@ class Identity(NamedTuple):
     resource: str
     namespace: str
     name: str
+
+
+class QueueName(NamedTuple):
+    """The queue that a workload names. False when it names none."""
+
+    name: str = ""
+    # Set when it came from a scheduler's own field, which names a cluster's queue sooner than a LocalQueue.
+    direct: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.name)
+
+
+NO_QUEUE = QueueName()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +51,8 @@ class TopologyRequest:
     level: str = ""
     # Coarsest first.
     slices: tuple[Slice, ...] = ()
+    # Set while the levels are tiers, counted up from the host, because the queue's Topology is not known yet.
+    by_tier: bool = False
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -49,7 +64,7 @@ class TopologyRequest:
 class PodSet:
     name: str
     count: int
-    # Of one pod, including its one `pods` slot.
+    # Of one pod, including its one `pods` slot. This is what quota counts; nodes hold `node_requests`.
     requests: Resources
     selector: Mapping[str, str] = field(default_factory=dict)
     # Every one of them must hold.
@@ -72,15 +87,22 @@ class PodSet:
     scheduler: str = ""
     # Pod sets of one group share a flavor and a topology domain.
     group: str = ""
-    numa_policy: str = ""
-    # Whether that policy is the queue's, and so is not written on the pod yet.
-    numa_inherited: bool = False
+    # Whether its pods are of Guaranteed QoS, and what the kubelet gives each container for itself alone.
     guaranteed: bool = False
-    # What the kubelet would align to NUMA zones, container by container.
-    aligned: tuple[Resources, ...] = ()
-    gpu: GpuRequest | None = None
-    # What Ascend's switch affinity takes the job for, when it asks for that.
-    switch_role: str = ""
+    exclusive: tuple[Resources, ...] = ()
+    # Requests that are charged, and that no node lists as allocatable.
+    quota_only: frozenset[str] = frozenset()
+    # What each plugin has read, by its name.
+    plugins: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def node_requests(self) -> Resources:
+        if not self.quota_only:
+            return self.requests
+        return {name: amount for name, amount in self.requests.items() if name not in self.quota_only}
+
+    def with_plugin(self, name: str, request: object) -> "PodSet":
+        return replace(self, plugins={**self.plugins, name: request})
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -98,7 +120,7 @@ class Workload:
     name: str = field(default="", compare=False)
     generate_name: str = field(default="", compare=False)
     uid: str = field(default="", compare=False)
-    queue_name: str = ""
+    queue_name: QueueName = NO_QUEUE
     pod_sets: tuple[PodSet, ...] = ()
     owner: Owner | None = None
     suspended: bool = False

@@ -4,17 +4,18 @@ from collections.abc import Mapping
 
 from webhook.engine import flavors
 from webhook.engine.view import NodeView
-from webhook.engine.zones import ALIGNING, RANK
-from webhook.model import keys, numa
+from webhook.model import keys
 from webhook.model.decision import Assignment
 from webhook.model.raw import Json, Raw
 from webhook.model.workload import PodSet
+from webhook.mutation import volcano
 from webhook.mutation.patches import lacking
+from webhook.plugins.registry import PLUGINS
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import Behaviour
 
 # The annotations that a pod or a template may be given.
-ANNOTATIONS = (keys.NUMA_POLICY, keys.VOLCANO_QUEUE, *keys.GPU_ANNOTATIONS)
+ANNOTATIONS = (*(key for each in PLUGINS for key in each.annotations), keys.VOLCANO_QUEUE)
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # In a smaller cluster, the scheduler's look at every node costs little.
 _NODES_WORTH_A_SHORTCUT = 200
@@ -24,24 +25,6 @@ def at_creation(pod_set: str, behaviour: Behaviour | None, scheduler: str | None
     """What cannot be added once the object is stored, and so is added even while it waits."""
     spec = {"schedulerName": scheduler, "runtimeClassName": behaviour.runtime_class_name} if behaviour else {}
     return {"metadata": {"labels": {keys.POD_SET: pod_set}}, "spec": spec}
-
-
-def scheduler_for(pod_set: PodSet, behaviour: Behaviour, numa_policy: str | None, nodes: NodeView) -> str | None:
-    """The scheduler to give a pod set that names none. `numa_policy` is what Volcano is told; None until planned."""
-    if pod_set.scheduler or behaviour.scheduler_name:
-        return None if pod_set.scheduler else behaviour.scheduler_name
-    if numa_policy is None and not pod_set.numa_policy and behaviour.numa_policy not in (None, numa.NONE):
-        # Safe before the plan is known, since the annotation is what narrows Volcano's choice, and that comes later.
-        zones = nodes.zones
-        return keys.VOLCANO if zones and (zones.volcano >= ALIGNING).any() else None
-    return keys.VOLCANO if numa_policy else None
-
-
-def numa_policy_for(assignment: Assignment, nodes: NodeView) -> str:
-    """Empty for a replacement that has moved to a node with another policy, where Volcano would never bind it."""
-    zones, row = nodes.zones if assignment.numa_policy else None, nodes.row_of(next(iter(assignment.nodes), ""))
-    accepted = zones and row is not None and zones.volcano[row] == RANK.get(assignment.numa_policy)
-    return assignment.numa_policy if accepted else ""
 
 
 def annotated(annotations: Mapping[str, str | None]) -> Json:
@@ -104,9 +87,7 @@ def could_be_ours(added: Json, template: Raw, policy: Policy) -> Json:
     selector_keys.update(level for levels in policy.topologies.values() for level in levels)
     tolerations = [each.to_json() for flavor in policy.flavors.values() for each in flavor.tolerations]
     scheduler, runtime = spec.text("schedulerName"), spec.text("runtimeClassName")
-    schedulers = {each.scheduler_name for each in behaviours}
-    if keys.NUMA_POLICY in template.at("metadata", "annotations").data or any(each.numa_policy for each in behaviours):
-        schedulers.add(keys.VOLCANO)
+    schedulers = {each.scheduler_name for each in behaviours} | volcano.could_be_chosen(template, behaviours)
     annotations = raw.at("metadata").text_map("annotations")
     preferences = [
         _host_preference(host)

@@ -40,7 +40,9 @@ class Mutation:
 def read_workload(adapter: Adapter, obj: Json, namespace: str, state: ClusterState) -> Workload:
     # A pod that has a UID has been through the LimitRanger already.
     defaulted = adapter.is_pod and Raw(obj).at("metadata").text("uid")
-    return adapter.read(obj, namespace, NO_DEFAULTS if defaulted else state.catalog.container_defaults(namespace))
+    return adapter.read(
+        obj, namespace, state.nodes.plugins, NO_DEFAULTS if defaulted else state.catalog.container_defaults(namespace)
+    )
 
 
 def admit_workload(

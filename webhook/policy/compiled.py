@@ -8,6 +8,7 @@ from functools import cached_property
 from webhook.model import keys
 from webhook.model.quantities import Resources
 from webhook.model.selectors import Requirement, Taint, Toleration
+from webhook.model.workload import QueueName
 from webhook.policy.settings import Behaviour, Mode, Settings
 
 DEFAULT_NAMESPACE = "gpuwarden"
@@ -83,6 +84,20 @@ class Queue:
     hardware: tuple[str, ...] = ()
     guarantee: Resources = field(default_factory=dict)
 
+    @property
+    def spans_flavors(self) -> bool:
+        """Whether one quota covers all of `hardware`, and what it does not list has no limit."""
+        return self.volcano
+
+    @property
+    def serves_all_namespaces(self) -> bool:
+        """Whether it needs no LocalQueue."""
+        return self.volcano
+
+    def stopped_as(self, stop_policy: str) -> str:
+        """A stop, in the words of the document that declared the queue."""
+        return "closed" if self.volcano else f"stopped (stopPolicy {stop_policy})"
+
 
 @dataclass(frozen=True, slots=True)
 class LocalQueue:
@@ -136,13 +151,13 @@ class Policy:
             return True
         own = any(each.queue == queue for each in self.local_queues.get(namespace, {}).values())
         return namespace not in self.exempt_namespaces and (
-            own or (queue in self.queues and self.queues[queue].volcano)
+            own or (queue in self.queues and self.queues[queue].serves_all_namespaces)
         )
 
     def behaviour(self, queue: str) -> Behaviour:
         return self.queues[queue].behaviour if queue in self.queues else self.settings.defaults
 
-    def local_queue(self, namespace: str, name: str) -> LocalQueue | None:
+    def local_queue(self, namespace: str, name: QueueName) -> LocalQueue | None:
         """The named LocalQueue; without a name, the namespace's `default`, or else its only one.
 
         A Volcano Queue serves every namespace, and Volcano's fields may name a ClusterQueue.
@@ -150,15 +165,15 @@ class Policy:
         choices = self.local_queues.get(namespace, {})
         if not name and len(choices) == 1:
             return next(iter(choices.values()))
-        plain = name.removeprefix(keys.VOLCANO_NAMED) or "default"
+        plain = name.name or "default"
         as_volcano = LocalQueue(plain, plain) if plain in self.queues and self.queues[plain].volcano else None
-        if not name.startswith(keys.VOLCANO_NAMED):
+        if not name.direct:
             return choices.get(plain) or as_volcano
         leading_there = (each for each in choices.values() if each.queue == plain)
         return as_volcano or next(leading_there, None) or choices.get(plain)
 
-    def queue_for(self, namespace: str, name: str, namespace_labels: Mapping[str, str]) -> LocalQueue | None:
+    def queue_for(self, namespace: str, name: QueueName, namespace_labels: Mapping[str, str]) -> LocalQueue | None:
         """As `local_queue`, but work that names none first tries the Volcano queue of its Namespace."""
         annotated = "" if name else namespace_labels.get(keys.VOLCANO_QUEUE)
-        found = self.local_queue(namespace, keys.VOLCANO_NAMED + annotated) if annotated else None
+        found = self.local_queue(namespace, QueueName(annotated, direct=True)) if annotated else None
         return found or self.local_queue(namespace, name)

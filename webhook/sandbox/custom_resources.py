@@ -1,8 +1,8 @@
 """Stand-ins for the definitions that Volcano, Kubeflow and the NUMA exporters install. They accept any fields."""
 
 from webhook.kube.api import Api
+from webhook.model.watched import WatchedKind
 from webhook.sandbox.processes import wait_until
-from webhook.state.watched import WatchedKind
 
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 

@@ -12,14 +12,14 @@ import click
 from webhook.files.documents import read_documents
 from webhook.files.errors import InputError
 from webhook.model.raw import Json
+from webhook.plugins.numa.index import RESOURCE_TOPOLOGIES
+from webhook.plugins.registry import WATCHED, watched_kind
 from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.custom_resources import define
 from webhook.sandbox.kubelet import Kubelet, add_nodes
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import LocalReplica, register
-from webhook.state.watched import WATCHED, watched_kind
-from webhook.state.zones import RESOURCE_TOPOLOGIES
 
 _COLUMNS = (
     "POD:.metadata.name,NODE:.spec.nodeName,SCHEDULER:.spec.schedulerName,"

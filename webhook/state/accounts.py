@@ -173,9 +173,7 @@ class Accounts:
 
     def _count(self, pod_usage: PodUsage, sign: int) -> None:
         if pod_usage.node:
-            self._nodes.use(
-                pod_usage.node, pod_usage.requests, sign, guaranteed=pod_usage.guaranteed, bound=pod_usage.bound
-            )
+            self._nodes.use(pod_usage.on_node(sign))
         if pod_usage.charge:
             accumulate(self.usage, pod_usage.charge, sign)
         if not pod_usage.root:
@@ -212,7 +210,8 @@ class Accounts:
                 account.books.pop(name).release()
         for name in wanted.keys() - account.books.keys():
             account.books[name] = SlotBook(wanted[name], self._nodes)
-        self._nodes.switches.put_job(identity, wanted.values())
+        for plugin in self._nodes.plugins:
+            plugin.plan_changed(identity, wanted.values())
         self._by_uid.pop(account.uid, None)
         if uid:
             self._by_uid[uid] = identity

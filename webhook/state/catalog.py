@@ -1,6 +1,6 @@
 """The small objects that change what a pod asks for, or where it can go."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from webhook.model import keys
 from webhook.model.nodes import read_amounts
 from webhook.model.raw import Raw
 from webhook.model.selectors import NodeAffinity, NodeTerm, Requirement, read_node_affinity, read_tolerations
+from webhook.model.watched import WatchedKind
 from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults, Remarks, read_thousandths
 
 NAMESPACES = "namespaces"
@@ -49,6 +50,10 @@ class Catalog:
 
     def namespace_labels(self, namespace: str) -> Mapping[str, str]:
         return {**self.all(NAMESPACES).get(namespace, {}), keys.NAMESPACE_NAME: namespace}
+
+    def default_queue(self, namespace: str) -> str | None:
+        """The queue that the Namespace names for work that names none."""
+        return self.namespace_labels(namespace).get(keys.VOLCANO_QUEUE)
 
     def runtime_class(self, name: str) -> RuntimeClass | None:
         return self.all(RUNTIME_CLASSES).get(name)
@@ -118,13 +123,12 @@ def _runtime_class(raw: Raw) -> RuntimeClass:
     return RuntimeClass(overhead, scheduling.text_map("nodeSelector"), read_tolerations(scheduling))
 
 
-# apiVersion, kind, plural and reader.
-CATALOG_KINDS: tuple[tuple[str, str, str, Callable[[Raw], object]], ...] = (
-    ("v1", "Namespace", "namespaces", _namespace),
-    ("v1", "LimitRange", "limitranges", _limit_range),
-    ("v1", "PersistentVolumeClaim", "persistentvolumeclaims", _volume_claim),
-    ("v1", "PersistentVolume", "persistentvolumes", _volume),
-    ("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", _priority_class),
-    ("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", _runtime_class),
-    ("scheduling.volcano.sh/v1beta1", "Queue", "queues", _volcano_queue),
+CATALOG_KINDS = (
+    WatchedKind("v1", "Namespace", "namespaces", _namespace),
+    WatchedKind("v1", "LimitRange", "limitranges", _limit_range, namespaced=True),
+    WatchedKind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", _volume_claim, namespaced=True),
+    WatchedKind("v1", "PersistentVolume", "persistentvolumes", _volume),
+    WatchedKind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", _priority_class),
+    WatchedKind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", _runtime_class),
+    WatchedKind("scheduling.volcano.sh/v1beta1", "Queue", "queues", _volcano_queue),
 )

@@ -1,14 +1,13 @@
 """The whole picture: watched objects and claims go in, and the engine's view comes out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from webhook.model import keys
-from webhook.model.ascend import SWITCH_MAP
+from webhook.engine.plugin import Plugin
 from webhook.model.decision import Charge
 from webhook.model.nodes import Node
-from webhook.model.numa import ZoneReport
 from webhook.model.stamp import State
+from webhook.model.watched import Key
 from webhook.model.workload import POD_RESOURCE, Identity
 from webhook.policy.compiled import Policy
 from webhook.state.accounts import Accounts
@@ -20,8 +19,7 @@ from webhook.state.pending import PendingQueues
 from webhook.state.pod_usage import PodUsage, assigned_usage, usage_of
 from webhook.state.records import JobRecord, PodRecord, pod_assignment
 from webhook.state.releases import Release, Releases
-from webhook.state.switches import SWITCH_MAPS
-from webhook.state.watched import NODES, Key
+from webhook.state.watched import NODES, watched_kinds
 from webhook.workloads.kinds import BY_RESOURCE
 
 T = TypeVar("T")
@@ -31,9 +29,16 @@ _MAX_ANCESTORS = 4
 class ClusterState:
     """Not thread-safe: SharedState holds the lock."""
 
-    def __init__(self, policy: Policy, on_release: Callable[[Release], None] = lambda release: None) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        plugins: Sequence[type[Plugin]],
+        on_release: Callable[[Release], None] = lambda release: None,
+    ) -> None:
         self.policy = policy
-        self.nodes = NodeIndex()
+        self.nodes = NodeIndex(plugins)
+        self.watched = watched_kinds(plugins)
+        self._plugin_for = {kind.resource: each for each in self.nodes.plugins for kind in each.watched_kinds}
         self.catalog = Catalog()
         self.accounts = Accounts(policy, self.nodes)
         self.pending = PendingQueues()
@@ -91,16 +96,8 @@ class ClusterState:
         elif resource in BY_RESOURCE:
             assert record is None or isinstance(record, JobRecord)
             self._put_job(Identity(resource, *key), record)
-        elif resource in self.nodes.numa.reports:
-            assert record is None or isinstance(record, ZoneReport)
-            if self.nodes.numa.reports[resource].get(key[1]) != record:
-                self.nodes.numa.put(resource, key[1], record, self.nodes.row_of(key[1]))
-                self.requeue_generation += 1
-        elif resource == SWITCH_MAPS:
-            assert record is None or isinstance(record, dict)
-            if key == SWITCH_MAP and self.nodes.switches.by_address != record:
-                self.nodes.switches.by_address = record
-                self.nodes.switches.forget()
+        elif resource in self._plugin_for:
+            if self._plugin_for[resource].put(resource, key, record):
                 self.requeue_generation += 1
         elif self.catalog.all(resource, key[0]).get(key[1]) != record:
             self._put_in_catalog(resource, key, record)
@@ -152,9 +149,9 @@ class ClusterState:
                 self._withdraw(self.assumed.pop(assumed.id))
 
     def _put_in_catalog(self, resource: str, key: Key, record: object | None) -> None:
-        queue = self.catalog.namespace_labels(key[1]).get(keys.VOLCANO_QUEUE)
+        queue = self.catalog.default_queue(key[1])
         self.catalog.put(resource, *key, record)
-        if resource == NAMESPACES and queue != self.catalog.namespace_labels(key[1]).get(keys.VOLCANO_QUEUE):
+        if resource == NAMESPACES and queue != self.catalog.default_queue(key[1]):
             self._recharge(each for each in self.pods if each.namespace == key[1])
 
     def _put_node(self, name: str, node: Node | None) -> None:

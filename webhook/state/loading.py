@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from webhook.files.documents import Document
 from webhook.files.errors import Finding, InputError
 from webhook.model.raw import Malformed, Raw, quoted
+from webhook.model.watched import WatchedKind, kind_among
 from webhook.model.workload import POD_RESOURCE
 from webhook.state.cluster import ClusterState
-from webhook.state.watched import WATCHED, watched_kind
 from webhook.workloads.requests import Remarks, pod_requests
 
 
@@ -17,9 +17,9 @@ def fill(state: ClusterState, documents: Iterable[Document]) -> None:
     for document in documents:
         missing = [key for key in ("apiVersion", "kind") if not document.data.get(key)]
         findings += [document.finding((key,), "is missing") for key in missing]
-        watched = watched_kind(document.data)
+        watched = kind_among(state.watched.values(), document.data)
         if watched is None and not missing:
-            findings += _misspelt_kind(document)
+            findings += _misspelt_kind(document, state.watched.values())
         if watched is None or missing:
             continue
         try:
@@ -39,8 +39,8 @@ def fill(state: ClusterState, documents: Iterable[Document]) -> None:
         raise InputError(findings)
 
 
-def _misspelt_kind(document: Document) -> list[Finding]:
+def _misspelt_kind(document: Document, kinds: Iterable[WatchedKind]) -> list[Finding]:
     """A custom resource in the wrong case would otherwise be passed over without a word."""
     version, kind = document.data["apiVersion"], str(document.data["kind"])
-    meant = [each.kind for each in WATCHED.values() if (each.api_version, each.kind.lower()) == (version, kind.lower())]
+    meant = [each.kind for each in kinds if (each.api_version, each.kind.lower()) == (version, kind.lower())]
     return [document.finding(("kind",), f"unknown kind {quoted(kind)} (did you mean {each}?)") for each in meant]

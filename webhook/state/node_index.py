@@ -1,18 +1,14 @@
 """Nodes as columns of numbers, so that one decision costs a few array operations."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from webhook.engine.filters import NodeFilter
-from webhook.engine.switches import Fabric
+from webhook.engine.plugin import NodeUse, Plugin
 from webhook.engine.topology.tree import BoolArray, IntArray, Tree, build_tree
-from webhook.engine.zones import ZoneTable
 from webhook.model.nodes import Node
-from webhook.model.quantities import Resources
-from webhook.state.switches import SwitchIndex
-from webhook.state.zones import ZoneIndex
 
 _MAX_MASKS = 512
 
@@ -39,7 +35,7 @@ class _Columns(dict[str, IntArray]):
 
 
 class NodeIndex:
-    def __init__(self) -> None:
+    def __init__(self, plugins: Iterable[type[Plugin]]) -> None:
         self._rows: list[Node | None] = []
         # A name keeps its row while it has a node or any usage: pods can be seen before or after theirs.
         self._row_of: dict[str, int] = {}
@@ -49,8 +45,7 @@ class NodeIndex:
         # Each mask with the number of `_changed_rows` that it has taken in.
         self._masks: OrderedDict[NodeFilter, tuple[BoolArray, int]] = OrderedDict()
         self._changed_rows: list[int] = []
-        self.numa = ZoneIndex()
-        self.switches = SwitchIndex()
+        self.plugins = tuple(each(self) for each in plugins)
 
     @property
     def rows(self) -> Sequence[Node | None]:
@@ -59,13 +54,6 @@ class NodeIndex:
     @property
     def count(self) -> int:
         return len(self._row_of)
-
-    @property
-    def zones(self) -> ZoneTable | None:
-        return self.numa.table(self._rows)
-
-    def fabric(self, switch_label: str | None) -> Fabric:
-        return self.switches.fabric(switch_label, self._rows, self._row_of)
 
     def all(self) -> list[Node]:
         return sorted(filter(None, self._rows), key=lambda node: node.name)
@@ -118,22 +106,21 @@ class NodeIndex:
                 columns[resource][row] = after.get(resource, 0)
         if not (old and node and old.labels == node.labels):
             self._trees.clear()
-        if not (old and node and (old.labels, old.addresses) == (node.labels, node.addresses)):
-            self.switches.forget()
-        self.numa.touch(row)
+        for plugin in self.plugins:
+            plugin.node_changed(row, old, node)
         self._changed_rows.append(row)
         if len(self._changed_rows) > len(self._rows):
             self._forget_masks()
         self._drop_if_unused(name, row)
 
-    def use(self, name: str, requests: Resources, pods: int, *, guaranteed: bool = False, bound: bool = False) -> None:
-        """A negative number of pods gives the resources back."""
-        row = self._row(name)
-        for resource, amount in requests.items():
-            self._used[resource][row] += amount * pods
-        self.numa.use(row, requests, pods, guaranteed, bound)
-        if pods < 0:
-            self._drop_if_unused(name, row)
+    def use(self, use: NodeUse) -> None:
+        row = self._row(use.node)
+        for resource, amount in use.requests.items():
+            self._used[resource][row] += amount * use.pods
+        for plugin in self.plugins:
+            plugin.reserve(row, use)
+        if use.pods < 0:
+            self._drop_if_unused(use.node, row)
 
     def _row(self, name: str) -> int:
         if name not in self._row_of:

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
+from webhook.engine.plugin import NodeUse
 from webhook.engine.quota import charge_for
 from webhook.model.decision import Charge
 from webhook.model.nodes import Node
 from webhook.model.quantities import Resources
 from webhook.model.selectors import has_labels
+from webhook.model.workload import NO_QUEUE
 from webhook.policy.compiled import Policy
 from webhook.state.records import JobRecord, PodAssignment, PodRecord
 
@@ -30,6 +32,9 @@ class PodUsage:
     terminating: bool = False
     guaranteed: bool = False
     bound: bool = False
+
+    def on_node(self, pods: int = 1) -> NodeUse:
+        return NodeUse(self.node, self.requests, pods, self.guaranteed, self.bound)
 
 
 def usage_of(
@@ -102,7 +107,7 @@ def _assignment_by_rule(
         return PodAssignment(
             "", owner.stamp.queue, assignment.flavors, root=owner.uid, pod_set=assignment.name, slot=pod.node
         )
-    name = pod.queue_name or (owner.queue_name if owner else "")
+    name = pod.queue_name or (owner.queue_name if owner else NO_QUEUE)
     if not name and not any(map(policy.is_accelerator, pod.requests)):
         return None
     local = policy.queue_for(pod.identity.namespace, name, namespace_labels)

@@ -9,8 +9,8 @@ from webhook.model import keys
 from webhook.model.quantities import Resources
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp, State, decode
-from webhook.model.workload import POD_RESOURCE, Identity, Owner
-from webhook.workloads.adapter import Adapter, read_owner, volcano_queue
+from webhook.model.workload import NO_QUEUE, POD_RESOURCE, Identity, Owner, QueueName
+from webhook.workloads.adapter import Adapter, read_owner, read_queue_name
 from webhook.workloads.kinds import POD
 from webhook.workloads.pod import gates_of
 from webhook.workloads.sizes import size_of
@@ -42,7 +42,7 @@ class PodRecord:
     finished: bool = False
     terminating: bool = False
     owner: Owner | None = None
-    queue_name: str = ""
+    queue_name: QueueName = NO_QUEUE
     assigned: PodAssignment | None = None
     # Held by someone else's scheduling gate.
     held_back: bool = False
@@ -70,7 +70,7 @@ class JobRecord:
     suspended: bool = False
     finished: bool = False
     owner: Owner | None = None
-    queue_name: str = ""
+    queue_name: QueueName = NO_QUEUE
     # Kept only while it waits.
     source: Json | None = None
 
@@ -101,7 +101,7 @@ def read_pod(raw: Raw) -> PodRecord:
         finished=finished,
         terminating=terminating,
         owner=_shared_owner(read_owner(metadata)),
-        queue_name=sys.intern(metadata.at("labels").text(keys.QUEUE) or volcano_queue("", raw)),
+        queue_name=read_queue_name(raw),
         assigned=pod_assignment(stamp) if stamp else None,
         held_back=bool(gates),
         guaranteed=qos == "Guaranteed" if (qos := raw.at("status").text("qosClass")) else size.guaranteed,

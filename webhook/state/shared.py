@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from webhook.model.watched import Key
 from webhook.state.cluster import ClusterState
-from webhook.state.watched import Key
 
 
 class SharedState:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from webhook.engine.plugin import NodeUse
 from webhook.model.decision import Assignment
 from webhook.state.node_index import NodeIndex
 
@@ -50,7 +51,7 @@ class SlotBook:
     def _hold(self, name: str, pods: int) -> int:
         change = pods - self.held.get(name, 0)
         if change:
-            self._nodes.use(name, self.assignment.requests, change, guaranteed=self.assignment.guaranteed)
+            self._nodes.use(NodeUse(name, self.assignment.requests, change, self.assignment.guaranteed))
             if pods:
                 self.held[name] = pods
             else:

@@ -4,14 +4,14 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import ClassVar, Protocol
 
 from webhook.model import keys
 from webhook.model.raw import Json, Malformed, Raw, dotted, quoted
-from webhook.model.workload import POD_RESOURCE, Owner, PodSet, Workload
-from webhook.workloads.ascend import with_ascend_rules
-from webhook.workloads.gpus import read_gpu_request
+from webhook.model.workload import NO_QUEUE, POD_RESOURCE, Owner, PodSet, QueueName, Workload
 from webhook.workloads.pod_sets import read_pod_set
 from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults, Remarks
 from webhook.workloads.topology import check_groups, check_slices_divide
@@ -34,6 +34,22 @@ class Template:
     holder: Raw = field(default=Raw(None))
 
 
+@dataclass(frozen=True, slots=True)
+class Source:
+    """An object while it is being read."""
+
+    adapter: "Adapter"
+    raw: Raw
+    # One for each pod set.
+    templates: list[Template]
+    remarks: Remarks
+
+
+class Reader(Protocol):
+    def read(self, source: Source, pod_sets: list[PodSet]) -> list[PodSet]:
+        """The pod sets, with what else the object asks of their nodes."""
+
+
 class Adapter(ABC):
     api_version: ClassVar[str]
     kind: ClassVar[str]
@@ -43,6 +59,8 @@ class Adapter(ABC):
     suspend_path: ClassVar[tuple[str, ...] | None] = None
     # The field that names a Volcano queue, if the kind has one.
     volcano_queue_path: ClassVar[tuple[str, ...] | None] = None
+    # The field of a task or role that names a NUMA policy, if the kind has one.
+    numa_policy_key: ClassVar[str] = ""
     # How Volcano learns of the gang: from a PodGroup that the kind's controller makes, or from annotations.
     makes_pod_group: ClassVar[bool] = False
     takes_min_member: ClassVar[bool] = False
@@ -93,15 +111,14 @@ class Adapter(ABC):
     def suspended(self, raw: Raw) -> bool:
         return self.suspend_path is not None and raw.at(*self.suspend_path[:-1]).flag(self.suspend_path[-1])
 
-    def queue_name(self, raw: Raw) -> str:
-        holders = (raw, *(each.raw for each in self.templates(raw)))
-        for each in holders:
-            if label := each.at("metadata", "labels").text(keys.QUEUE):
-                return label
+    def queue_name(self, raw: Raw) -> QueueName:
         path = self.volcano_queue_path
-        return volcano_queue(raw.at(*path[:-1]).text(path[-1]) if path else "", *holders)
+        named = raw.at(*path[:-1]).text(path[-1]) if path else ""
+        return read_queue_name(raw, *(each.raw for each in self.templates(raw)), field=named)
 
-    def read(self, obj: Json, namespace: str, defaults: ContainerDefaults = NO_DEFAULTS) -> Workload:
+    def read(
+        self, obj: Json, namespace: str, readers: Iterable[Reader], defaults: ContainerDefaults = NO_DEFAULTS
+    ) -> Workload:
         """Raises Malformed when a field has the wrong type; wrong values become `problems`."""
         raw, remarks = Raw(obj), Remarks()
         metadata = raw.at("metadata")
@@ -111,14 +128,14 @@ class Adapter(ABC):
         for template in templates[:MAX_POD_SETS]:
             pod_set = read_pod_set(template.name, template.count, template.raw, remarks, defaults)
             pod_set = self.refined(raw, template, pod_set, remarks)
-            gpu = read_gpu_request(raw, template.raw, pod_set, remarks)
-            pod_sets.append(replace(pod_set, gpu=gpu) if gpu else pod_set)
+            pod_sets.append(pod_set)
             if template.count > MAX_PODS:
                 remarks.problems.append(f"{template.count} pods at once is more than the limit of {MAX_PODS}")
             if not self.is_pod and not raw.at("status"):
                 check_slices_divide(pod_set.topology, template.count, remarks)
-        holders = [raw] if self.is_pod else [raw, *(each.raw for each in templates)]
-        pod_sets = with_ascend_rules(holders, pod_sets, remarks)
+        source = Source(self, raw, templates[:MAX_POD_SETS], remarks)
+        for reader in readers:
+            pod_sets = reader.read(source, pod_sets)
         if not self.is_pod:
             check_groups(pod_sets, remarks)
             self._notice_misplaced_annotations(raw, remarks)
@@ -158,13 +175,19 @@ def _check_names(templates: list[Template], remarks: Remarks) -> None:
             remarks.problems.append(f"spec: {quoted(name)} cannot name a task or role; use letters, digits and -")
 
 
-def volcano_queue(named: str, *holders: Raw) -> str:
-    """Volcano fills in `default` by itself, so that counts as no name."""
-    annotations = (each.at("metadata", "annotations") for each in holders)
-    for name in (named, *(each.text(key) for each in annotations for key in keys.VOLCANO_QUEUE_ANNOTATIONS)):
+def read_queue_name(*objects: Raw, field: str = "") -> QueueName:
+    """The queue label, or else Volcano's field or annotations. Volcano fills in `default` itself, so that is none."""
+    for each in objects:
+        if label := each.at("metadata", "labels").text(keys.QUEUE):
+            return _shared_name(label, False)
+    annotations = (each.at("metadata", "annotations") for each in objects)
+    for name in (field, *(each.text(key) for each in annotations for key in keys.VOLCANO_QUEUE_ANNOTATIONS)):
         if name not in ("", "default"):
-            return keys.VOLCANO_NAMED + name
-    return ""
+            return _shared_name(name, True)
+    return NO_QUEUE
+
+
+_shared_name = lru_cache(maxsize=1024)(QueueName)
 
 
 def read_rank(text: str) -> int | None:

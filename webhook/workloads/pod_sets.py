@@ -4,7 +4,6 @@ from webhook.model import keys
 from webhook.model.raw import Raw
 from webhook.model.selectors import read_node_affinity, read_tolerations
 from webhook.model.workload import PodSet
-from webhook.workloads.alignment import read_numa_policy
 from webhook.workloads.requests import ContainerDefaults, Remarks
 from webhook.workloads.sizes import size_of
 from webhook.workloads.topology import read_topology
@@ -46,9 +45,8 @@ def read_pod_set(name: str, count: int, template: Raw, remarks: Remarks, default
         marked=keys.POD_SET in metadata.at("labels").data,
         scheduler="" if scheduler == keys.DEFAULT_SCHEDULER else scheduler,
         group=annotations.text(keys.GROUP_NAME),
-        numa_policy=read_numa_policy(annotations, keys.NUMA_POLICY, remarks),
         guaranteed=size.guaranteed,
-        aligned=size.aligned,
+        exclusive=size.exclusive,
     )
 
 

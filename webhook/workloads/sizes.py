@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from webhook.model.quantities import Resources
 from webhook.model.raw import Json, Raw
-from webhook.workloads.alignment import aligned_parts, is_guaranteed
+from webhook.workloads.exclusive import exclusive_parts, is_guaranteed
 from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults, Remarks, pod_requests
 
 _LONGEST_KEY = 4096
@@ -15,7 +15,7 @@ _LONGEST_KEY = 4096
 class Size:
     requests: Resources
     guaranteed: bool
-    aligned: tuple[Resources, ...]
+    exclusive: tuple[Resources, ...]
     problems: tuple[str, ...]
     warnings: tuple[str, ...]
 
@@ -43,8 +43,8 @@ def size_of(spec: Raw, defaults: ContainerDefaults = NO_DEFAULTS) -> Size:
 def _work_out(question: _Question) -> Size:
     spec, defaults, remarks = question.spec, question.defaults, Remarks()
     requests, guaranteed = pod_requests(spec, remarks, defaults), is_guaranteed(spec)
-    aligned = aligned_parts(spec, guaranteed, defaults)
-    return Size(requests, guaranteed, aligned, tuple(remarks.problems), tuple(remarks.warnings))
+    exclusive = exclusive_parts(spec, guaranteed, defaults)
+    return Size(requests, guaranteed, exclusive, tuple(remarks.problems), tuple(remarks.warnings))
 
 
 _remembered = lru_cache(maxsize=2048)(_work_out)

@@ -50,8 +50,8 @@ def _tier_request(raw: Raw, mode_key: str, tier_key: str, remarks: Remarks, name
     except Malformed as error:
         remarks.problems.append(str(error))
         return None
-    level = keys.TIER + (name or str(1 if tier is None else tier))
-    return TopologyRequest("required", level) if mode == "hard" else TopologyRequest("preferred", level)
+    level = name or str(1 if tier is None else tier)
+    return TopologyRequest("required" if mode == "hard" else "preferred", level, by_tier=True)
 
 
 def check_groups(pod_sets: Sequence[PodSet], remarks: Remarks) -> None:

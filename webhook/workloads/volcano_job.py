@@ -6,7 +6,6 @@ from webhook.model import keys
 from webhook.model.raw import Raw
 from webhook.model.workload import PodSet, Slice, TopologyRequest
 from webhook.workloads.adapter import Adapter, Template, read_count, read_rank
-from webhook.workloads.alignment import read_numa_policy
 from webhook.workloads.requests import Remarks
 from webhook.workloads.topology import read_network_topology
 
@@ -22,6 +21,7 @@ class VolcanoJobAdapter(Adapter):
     plural = "jobs"
     short_name = "vcjob"
     volcano_queue_path = ("spec", "queue")
+    numa_policy_key = "topologyPolicy"
     makes_pod_group = True
     cel_templates = _TASKS + ".map(t, t.?template.orValue({}))"
     cel_growth = (
@@ -53,12 +53,10 @@ class VolcanoJobAdapter(Adapter):
 
     def refined(self, raw: Raw, template: Template, pod_set: PodSet, remarks: Remarks) -> PodSet:
         spec, task = raw.at("spec"), template.holder
-        policy = read_numa_policy(task, "topologyPolicy", remarks)
         pod_set = replace(
             pod_set,
             scheduler=pod_set.scheduler or spec.text("schedulerName") or keys.VOLCANO,
             priority_class=pod_set.priority_class or spec.text("priorityClassName"),
-            numa_policy=policy or pod_set.numa_policy,
             volume_claims=(*pod_set.volume_claims, *(_claim(each) for each in spec.each("volumes"))),
         )
         if pod_set.topology:
@@ -67,7 +65,7 @@ class VolcanoJobAdapter(Adapter):
         part, size = read_network_topology(partitions, remarks), read_count(partitions, "partitionSize")
         topology = whole_job
         if part and part.mode == "required" and size:
-            topology = replace(whole_job or TopologyRequest(), slices=(Slice(part.level, size),))
+            topology = replace(whole_job or TopologyRequest(), slices=(Slice(part.level, size),), by_tier=True)
         return replace(pod_set, topology=topology, group=_WHOLE_JOB if whole_job else pod_set.group)
 
 

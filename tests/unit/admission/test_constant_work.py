@@ -14,9 +14,9 @@ from webhook.admission.admitter import Admitter
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.review import Request, render_review
 from webhook.model.raw import Raw
+from webhook.plugins.registry import watched_kind
 from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
-from webhook.state.watched import watched_kind
 
 
 def lines_run(action):

@@ -22,6 +22,7 @@ from tests.support.builders import (
     settings,
     template,
     topology,
+    workload_of,
 )
 from tests.support.commands import run, run_json, running, save
 from tests.support.logs import HOUR, Run
@@ -29,7 +30,6 @@ from webhook.audit import context
 from webhook.audit.workload_format import NOT_STORED, WORKLOAD
 from webhook.files.documents import read_documents
 from webhook.model.raw import Raw
-from webhook.workloads.kinds import JOB
 
 NODES = [node(f"n{n}") for n in range(4)]
 DETAILS = [
@@ -259,7 +259,7 @@ def test_a_workload_survives_storing():
         affinity={"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}},
         priority=0,
     )
-    workload = JOB.read(manifest, "default")
+    workload = workload_of(manifest)
     stored = json.loads(json.dumps(WORKLOAD.write(workload)))
     assert WORKLOAD.read(Raw({**stored, "fromALaterRelease": 1}), kind="Job", namespace="default") == workload
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.builders import container, job, node, pod, policy
+from tests.support.builders import container, job, node, pod, policy, workload_of
 from tests.support.commands import run, run_json, save, saved
 from webhook.diagnosis.redaction import SHAPES, redacted
 from webhook.files.documents import read_documents
 from webhook.model.raw import Raw
-from webhook.state.watched import WATCHED, watched_kind
+from webhook.plugins.registry import WATCHED, watched_kind
 from webhook.workloads.kinds import BY_RESOURCE, adapter_for
 
 SECRET = "hunter2"
@@ -84,7 +84,7 @@ def test_gpuwarden_reads_the_same_from_what_is_kept(obj):
     def read(source):
         record = watched_kind(source).read(Raw(source))
         adapter = adapter_for(source)
-        return (replace(record, source=None), adapter.read(source, "default")) if adapter else record
+        return (replace(record, source=None), workload_of(source)) if adapter else record
 
     assert read(redacted(obj)) == read(obj)
 

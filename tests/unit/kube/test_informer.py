@@ -11,10 +11,10 @@ import pytest
 from tests.support.builders import compiled, node, policy
 from webhook.kube.api import Api, Connection
 from webhook.kube.informer import Informer, WatchTiming
+from webhook.plugins.registry import PLUGINS, WATCHED
 from webhook.sandbox.processes import LOOPBACK, wait_until
 from webhook.state.cluster import ClusterState
 from webhook.state.shared import SharedState
-from webhook.state.watched import WATCHED
 from webhook.tls.contexts import Certificates
 from webhook.tls.issuing import write_certificates
 
@@ -54,7 +54,7 @@ class Script:
         self.server = ThreadingHTTPServer((LOOPBACK, 0), Handler)
         self.server.socket = Certificates(folder).current.server.wrap_socket(self.server.socket, server_side=True)
         self.write_kubeconfig("first")
-        self.shared = SharedState(ClusterState(compiled(policy())))
+        self.shared = SharedState(ClusterState(compiled(policy()), PLUGINS))
         timing = WatchTiming(silence_seconds=2, longest_backoff_seconds=0.05)
         self.informer = Informer(Api(Connection(str(folder / "kubeconfig"))), WATCHED["nodes"], self.shared, timing)
 

@@ -35,9 +35,9 @@ from tests.support.kinds import (
 from tests.support.leader import Leader
 from webhook.admission.preview import Preview
 from webhook.files.errors import InputError
-from webhook.model.numa import read_resource_topology
 from webhook.model.raw import Raw
-from webhook.state.zones import RESOURCE_TOPOLOGIES
+from webhook.plugins.numa.index import RESOURCE_TOPOLOGIES
+from webhook.plugins.numa.reports import read_resource_topology
 
 SINGLE = {NUMA: "single-numa-node"}
 NO_ROOM, IMPOSSIBLE = ("wait", "NoRoom"), ("deny", "Impossible")

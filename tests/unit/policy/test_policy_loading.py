@@ -5,6 +5,7 @@ import yaml
 
 from tests.support.builders import GPU, HOST, RACK, compiled, flavor, kueue, policy, queue, settings, topology
 from webhook.files.errors import InputError
+from webhook.model.workload import NO_QUEUE
 from webhook.policy.loading import load_policy
 
 
@@ -25,7 +26,7 @@ def test_both_kueue_versions(version, cohort):
     pool = loaded.queues["team"].pool
     assert (pool.parent.name, pool.root.name, pool.root.total) == ("lab", "all", {("gpu", GPU): 8})
     assert loaded.flavors["gpu"].levels[1:] == (RACK, HOST)
-    assert loaded.local_queue("default", "").queue == "team"
+    assert loaded.local_queue("default", NO_QUEUE).queue == "team"
     assert loaded.warnings == ()
 
 

@@ -19,12 +19,12 @@ from tests.support.builders import (
     settings,
     state_of,
     topology,
+    workload_of,
 )
 from tests.support.kinds import MIN_MEMBER, VOLCANO_QUEUE, kubeflow, outcome, plan, task, vcjob, volcano_queue
 from webhook.engine.decide import decide
 from webhook.engine.recheck import recheck
 from webhook.files.errors import InputError
-from webhook.workloads.kinds import adapter_for
 
 NODES = [node("n1"), node("n2")]
 
@@ -71,7 +71,7 @@ def test_a_guarantee_is_kept_free_while_it_is_unused():
 def test_a_plan_whose_hold_lapsed_does_not_eat_into_a_guarantee():
     documents = [volcano_queue("a"), volcano_queue("b", guarantee=6)]
     manifest, idle = in_queue("a", 4), state_of(documents, NODES)
-    workload = adapter_for(manifest).read(manifest, "default")
+    workload = workload_of(manifest)
     planned = decide(workload, idle.policy, idle).assignments
     busy = state_of(documents, [*NODES, pod("since", 8, namespace="kube-system", nodeName="n2")])
     verdicts = [recheck(workload, each.policy, each, "a", planned, running=False).reason for each in (idle, busy)]

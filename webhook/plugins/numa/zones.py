@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from webhook.engine.topology.tree import BoolArray, IntArray
-from webhook.model import numa
 from webhook.model.quantities import CPU, Resources, is_extended, total
+from webhook.plugins.numa import reports
 
 NO_DATA = -1
 # Policies as numbers, so that the stricter of two is the larger.
-RANK = {policy: rank for rank, policy in enumerate(numa.POLICIES)}
-ALIGNING, RESTRICTED, SINGLE = RANK[numa.BEST_EFFORT], RANK[numa.RESTRICTED], RANK[numa.SINGLE_ZONE]
+RANK = {policy: rank for rank, policy in enumerate(reports.POLICIES)}
+ALIGNING, RESTRICTED, SINGLE = RANK[reports.BEST_EFFORT], RANK[reports.RESTRICTED], RANK[reports.SINGLE_ZONE]
 
 
 @dataclass(slots=True)

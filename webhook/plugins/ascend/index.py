@@ -1,15 +1,14 @@
 """Which leaf switch each node is under, and which jobs span several."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from webhook.engine.switches import NO_SWITCH, Crossing, Fabric
+from webhook.engine.view import NodeView
 from webhook.model.decision import Assignment
 from webhook.model.nodes import Node
 from webhook.model.workload import Identity
-
-SWITCH_MAPS = "configmaps"
+from webhook.plugins.ascend.switches import NO_SWITCH, STAMP_KEY, Crossing, Fabric
 
 
 class SwitchIndex:
@@ -27,13 +26,14 @@ class SwitchIndex:
 
     def put_job(self, identity: Identity, assignments: Iterable[Assignment]) -> None:
         known = self._jobs.pop(identity, [])
-        if bound := [each for each in assignments if each.switch_role]:
+        if bound := [each for each in assignments if each.plugins.get(STAMP_KEY)]:
             self._jobs[identity] = bound
         if self._built and bound != known:
             self._built[2].pop(identity, None)
             (self._changed.add if bound else self._changed.discard)(identity)
 
-    def fabric(self, label: str | None, rows: Sequence[Node | None], row_of: Mapping[str, int]) -> Fabric:
+    def fabric(self, label: str | None, nodes: NodeView) -> Fabric:
+        rows = nodes.rows
         if self._built is None or self._built[0] != label or len(self._built[1].switch_of) != len(rows):
             switches = [self._switch(node, label) if node else None for node in rows]
             numbers = {name: number for number, name in enumerate(sorted(set(filter(None, switches))))}
@@ -46,11 +46,10 @@ class SwitchIndex:
         _, fabric, crossings = self._built
         while self._changed:
             assignments = self._jobs[identity := self._changed.pop()]
-            used = {
-                int(fabric.switch_of[row_of[name]]) for each in assignments for name in each.nodes if name in row_of
-            }
+            planned = (nodes.row_of(name) for each in assignments for name in each.nodes)
+            used = {int(fabric.switch_of[row]) for row in planned if row is not None}
             if len(used := used - {NO_SWITCH}) > 1:
-                crossings[identity] = Crossing(assignments[0].switch_role, frozenset(used))
+                crossings[identity] = Crossing(assignments[0].plugins[STAMP_KEY], frozenset(used))
         return fabric
 
     def _switch(self, node: Node, label: str | None) -> str | None:

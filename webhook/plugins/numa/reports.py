@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from webhook.model.nodes import read_amounts
-from webhook.model.quantities import CPU, is_extended
+from webhook.model.quantities import CPU
 from webhook.model.raw import Malformed, Raw, quoted
+from webhook.workloads.exclusive import can_be_exclusive
 
 NONE, BEST_EFFORT, RESTRICTED, SINGLE_ZONE = "none", "best-effort", "restricted", "single-numa-node"
 # From the loosest.
@@ -90,14 +91,12 @@ def read_resource_topology(raw: Raw) -> ZoneReport:
     zones = {}
     for index, zone in enumerate(each for each in raw.each("zones") if each.text("type", "Node") == "Node"):
         number = re.search("[0-9]{1,6}$", zone.text("name"))
-        stocks = {each.text("name"): _stock(each) for each in zone.each("resources") if is_zoned(each.text("name"))}
+        stocks = {
+            each.text("name"): _stock(each) for each in zone.each("resources") if can_be_exclusive(each.text("name"))
+        }
         if any(each.capacity for each in stocks.values()):
             zones[int(number[0]) if number else index] = stocks
     return ZoneReport(zones, policy, scope.text("value") == "pod" if scope else old_name.endswith("PodLevel"))
-
-
-def is_zoned(resource: str) -> bool:
-    return resource in (CPU, "memory") or resource.startswith("hugepages-") or is_extended(resource)
 
 
 def _stock(raw: Raw) -> Stock:

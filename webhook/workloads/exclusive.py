@@ -1,23 +1,16 @@
-"""What the kubelet would align to NUMA zones, and the policy that a pod asks for."""
+"""What the kubelet gives a container for itself alone: devices and, in a Guaranteed pod, CPUs and memory."""
 
-from webhook.model import numa
 from webhook.model.quantities import CPU, Resources, from_thousandths, is_extended, peak, shared, total
-from webhook.model.raw import Raw, quoted
-from webhook.model.text import suggestion
+from webhook.model.raw import Raw
 from webhook.workloads.requests import ContainerDefaults, Remarks, container_requests, read_thousandths
 
 _QOS_RESOURCES = (CPU, "memory")
-# Zones are worked out container by container, so only the largest are counted.
+# Placement goes through them one by one, so only the largest are counted.
 MAX_PARTS = 8
 
 
-def read_numa_policy(raw: Raw, key: str, remarks: Remarks) -> str:
-    policy = raw.text(key)
-    if policy and policy not in numa.POLICIES:
-        close = suggestion(policy, numa.POLICIES)
-        remarks.problem(raw, key, f"{quoted(policy)} is not a NUMA policy{close}; use {', '.join(numa.POLICIES)}")
-        return ""
-    return policy
+def can_be_exclusive(resource: str) -> bool:
+    return resource in _QOS_RESOURCES or resource.startswith("hugepages-") or is_extended(resource)
 
 
 def is_guaranteed(spec: Raw) -> bool:
@@ -32,7 +25,7 @@ def _limits_equal_requests(resources: Raw) -> bool:
     return all(limits.get(name) and requests.get(name, limits[name]) == limits[name] for name in _QOS_RESOURCES)
 
 
-def aligned_parts(spec: Raw, guaranteed: bool, defaults: ContainerDefaults) -> tuple[Resources, ...]:
+def exclusive_parts(spec: Raw, guaranteed: bool, defaults: ContainerDefaults) -> tuple[Resources, ...]:
     """For each container: its devices and, in a Guaranteed pod, its memory and its whole CPUs."""
     # The CPU and memory managers leave a pod with pod-level resources alone.
     exclusive = guaranteed and not spec.at("resources")
@@ -42,7 +35,7 @@ def aligned_parts(spec: Raw, guaranteed: bool, defaults: ContainerDefaults) -> t
             name: from_thousandths(name, value)
             for name, value in container_requests(container, Remarks(), defaults).items()
             if value
-            and (is_extended(name) or (exclusive and numa.is_zoned(name) and (name != CPU or not value % 1000)))
+            and (is_extended(name) or (exclusive and can_be_exclusive(name) and (name != CPU or not value % 1000)))
         }
 
     running, starting = [part(each) for each in spec.each("containers")], list[Resources]()

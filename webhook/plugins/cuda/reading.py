@@ -3,10 +3,10 @@
 import re
 
 from webhook.model import keys
-from webhook.model.gpus import PREFIX, GpuRequest, Version, parse_version
 from webhook.model.quantities import LARGEST_AMOUNT, parse_amount
 from webhook.model.raw import Malformed, Raw, quoted
 from webhook.model.workload import PodSet
+from webhook.plugins.cuda.gpus import PREFIX, GpuRequest, Version, parse_version
 from webhook.workloads.requests import Remarks
 
 # nvidia/cuda:12.4.1-base, pytorch/pytorch:2.3.0-cuda12.1-cudnn8-runtime and rayproject/ray:2.9.0-py310-cu118.
@@ -32,7 +32,7 @@ def read_gpu_request(outer: Raw, template: Raw, pod_set: PodSet, remarks: Remark
             remarks.problems.append(str(error))
         return None
     cuda = declared or _version_in_image(template.at("spec"), resource)
-    several = any(part.get(resource, 0) > 1 for part in pod_set.aligned)
+    several = any(part.get(resource, 0) > 1 for part in pod_set.exclusive)
     return GpuRequest(resource, cuda, bool(declared), ptx, memory, several) if cuda or memory or several else None
 
 

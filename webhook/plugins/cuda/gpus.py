@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
+from webhook.model import keys
 from webhook.model.nodes import Node
 
 PREFIX = "nvidia.com/"
@@ -56,6 +58,12 @@ _DRIVER_BRANCHES = (
 _MINOR_COMPATIBLE = 11
 
 
+class Aspect(Enum):
+    CUDA = auto()
+    MEMORY = auto()
+    SHARING = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class GpuFilter:
     """What is not labelled passes, unless `must_be_known`."""
@@ -70,18 +78,28 @@ class GpuFilter:
     same_minor: bool = False
     must_be_known: bool = False
 
-    def objections(self, node: Node) -> list[str]:
+    @property
+    def advice(self) -> str:
+        return (
+            f"Use an image, a {keys.CUDA_VERSION}, a {keys.MIN_GPU_MEMORY} and a number of GPUs "
+            "that suit its nodes, or use another queue."
+        )
+
+    def objection(self, node: Node) -> str | None:
+        return next(iter(self.objections(node).values()), None)
+
+    def objections(self, node: Node) -> dict[Aspect, str]:
         """Why not this node, as phrases that nodes can be grouped by."""
         if not node.capacity.get(self.resource):
-            return []
-        causes = (
-            self.cuda and (self._gpu_objection(self.cuda, node) or self._driver_objection(self.cuda, node)),
-            self.memory and self._memory_objection(node.labels),
-            self.unshared
-            and _is_shared(node)
-            and "whose GPUs are time-sliced, so that two of them may be the same one",
-        )
-        return [each for each in causes if isinstance(each, str)]
+            return {}
+        shared = "whose GPUs are time-sliced, so that two of them may be the same one"
+        causes = {
+            Aspect.CUDA: self.cuda
+            and (self._gpu_objection(self.cuda, node) or self._driver_objection(self.cuda, node)),
+            Aspect.MEMORY: self.memory and self._memory_objection(node.labels),
+            Aspect.SHARING: self.unshared and _is_shared(node) and shared,
+        }
+        return {aspect: phrase for aspect, phrase in causes.items() if isinstance(phrase, str)}
 
     def _gpu_objection(self, cuda: Version, node: Node) -> str | None:
         capability = _labelled(node.labels, "gpu.compute") or _FAMILIES.get(node.labels.get(PREFIX + "gpu.family", ""))

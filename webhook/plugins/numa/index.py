@@ -1,14 +1,16 @@
 """NUMA reports as columns, less what pods have taken that no exporter has reported yet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from webhook.engine.zones import ALIGNING, NO_DATA, RANK, ZoneTable, occupy
+from webhook.engine.plugin import NodeUse
 from webhook.model.nodes import Node
-from webhook.model.numa import MAX_ZONES, Stock, ZoneReport, combined
-from webhook.model.quantities import CPU, Resources, accumulate, is_extended
+from webhook.model.quantities import CPU, Resources, accumulate, excess, is_extended, scaled, total
+from webhook.plugins.numa.reports import MAX_ZONES, Stock, ZoneReport, combined
+from webhook.plugins.numa.zones import ALIGNING, NO_DATA, RANK, ZoneTable, occupy
 
 NUMATOPOLOGIES = "numatopologies.nodeinfo.volcano.sh"
 RESOURCE_TOPOLOGIES = "noderesourcetopologies.topology.node.k8s.io"
@@ -23,6 +25,10 @@ class _Tenant(NamedTuple):
     requests: tuple[tuple[str, int], ...]
     guaranteed: bool
     bound: bool
+
+    @staticmethod
+    def of(use: NodeUse) -> "_Tenant":
+        return _Tenant(tuple(use.requests.items()), use.guaranteed, use.bound)
 
     def aligned(self) -> dict[str, int]:
         """Not memory: exporters show it as free unless the kubelet aligns it, which few do."""
@@ -58,14 +64,30 @@ class ZoneIndex:
         if self._table is not None:
             self._stale.add(row)
 
-    def use(self, row: int, requests: Resources, pods: int, guaranteed: bool, bound: bool) -> None:
-        if not (guaranteed or any("/" in name for name in requests)):
+    def use(self, row: int, use: NodeUse) -> None:
+        if not (use.guaranteed or any("/" in name for name in use.requests)):
             return
-        tenants, tenant = self._tenants.setdefault(row, {}), _Tenant(tuple(requests.items()), guaranteed, bound)
-        accumulate(tenants, {tenant: pods + (tenants.pop(tenant, 0) if pods > 0 else 0)})
+        tenants, tenant = self._tenants.setdefault(row, {}), _Tenant.of(use)
+        accumulate(tenants, {tenant: use.pods + (tenants.pop(tenant, 0) if use.pods > 0 else 0)})
         if not tenants:
             del self._tenants[row]
         self.touch(row)
+
+    def table_without(self, rows: Sequence[Node | None], freed: Mapping[int, list[NodeUse]]) -> ZoneTable | None:
+        """The table as it would be with these pods gone from these rows."""
+        table = self.table(rows)
+        if table is None:
+            return None
+        columns = {name: column.copy() for name, column in table.free.items()}
+        for row, uses in freed.items():
+            report = self.of(node.name) if (node := rows[row]) else None
+            if report is None or table.kubelet[row] == NO_DATA:
+                continue
+            tenants, stocks = dict(self._tenants.get(row, {})), _stocks(report, table.zones)
+            _remove(uses, tenants, stocks)
+            for name, free in _free(stocks, tenants).items():
+                columns[name][:, row] = free
+        return replace(table, free=columns)
 
     def table(self, rows: Sequence[Node | None]) -> ZoneTable | None:
         """None while there is no report."""
@@ -92,8 +114,7 @@ class ZoneIndex:
         table.volcano[row] = RANK.get(report.volcano_policy, NO_DATA)
         table.pod_scope[row] = report.pod_scope
         _make_room(table, report)
-        zones = [report.zones[each] for each in sorted(report.zones)] + [{}] * (table.zones - len(report.zones))
-        stocks = {name: [each.get(name, _NOTHING) for each in zones] for name in report.resources}
+        stocks = _stocks(report, table.zones)
         for name, free in _free(stocks, self._tenants.get(row, {})).items():
             table.reported[name][row] = True
             table.capacity[name][:, row] = [each.capacity for each in stocks[name]]
@@ -102,6 +123,32 @@ class ZoneIndex:
                 each.capacity if is_extended(name) else each.allocatable for each in stocks[name]
             ]
             table.free[name][:, row] = free
+
+
+def _stocks(report: ZoneReport, zones: int) -> dict[str, list[Stock]]:
+    """By resource, padded to the table's number of zones."""
+    by_zone = [report.zones[each] for each in sorted(report.zones)] + [{}] * (zones - len(report.zones))
+    return {name: [each.get(name, _NOTHING) for each in by_zone] for name in report.resources}
+
+
+def _remove(uses: list[NodeUse], tenants: dict[_Tenant, int], stocks: dict[str, list[Stock]]) -> None:
+    """Takes pods out of one node's tenants and report, in place.
+
+    No report says which zones a bound pod has, so a zone gains only what it must, wherever the others are.
+    """
+    before = _bound_amounts(tenants)
+    for use in uses:
+        if (tenant := _Tenant.of(use)) in tenants:
+            accumulate(tenants, {tenant: -use.pods})
+    after = _bound_amounts(tenants)
+    for name in excess(before, after).keys() & stocks.keys():
+        reported = sum(each.allocatable - each.available for each in stocks[name])
+        left = after.get(name, 0) + max(0, reported - before[name])
+        stocks[name] = [replace(each, available=max(each.available, each.allocatable - left)) for each in stocks[name]]
+
+
+def _bound_amounts(tenants: Mapping[_Tenant, int]) -> dict[str, int]:
+    return total(scaled(tenant.aligned(), pods) for tenant, pods in tenants.items() if tenant.bound)
 
 
 def _make_room(table: ZoneTable, report: ZoneReport) -> None:

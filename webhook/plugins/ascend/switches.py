@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from webhook.engine.topology.tree import IntArray
-from webhook.model.ascend import FILLER, NORMAL
 from webhook.model.workload import Identity
+from webhook.plugins.ascend.devices import FILLER, NORMAL
 from webhook.policy.settings import Ascend
 
 NO_SWITCH = -1
+# The role of a pod set whose nodes switch affinity chose.
+STAMP_KEY = "switchRole"
 # Pairs of shared switches are tried among this many of the emptiest.
 _MAX_PAIRED = 48
 

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.engine.topology.tree import BoolArray, IntArray
-from webhook.engine.zones import ALIGNING, NO_DATA, RANK, RESTRICTED, SINGLE, ZoneTable, zone_room
-from webhook.model import keys, numa
+from webhook.model import keys
 from webhook.model.quantities import CPU, is_extended
 from webhook.model.workload import PodSet
+from webhook.plugins.numa import reports
+from webhook.plugins.numa.reading import numa_request
+from webhook.plugins.numa.zones import ALIGNING, NO_DATA, RANK, RESTRICTED, SINGLE, ZoneTable, zone_room
 
 _WIDTHS_TRIED = (1, 2)
 
 
-class Wish(NamedTuple):
+class Preference(NamedTuple):
     """More than the policy demands, to be tried first."""
 
     # Only nodes where Volcano accepts the policy.
@@ -21,23 +23,23 @@ class Wish(NamedTuple):
     widest: int = 0
 
 
-NO_WISH = Wish()
+NO_PREFERENCE = Preference()
 
 
 def asks(pod_set: PodSet) -> bool:
-    return pod_set.numa_policy not in ("", numa.NONE)
+    return numa_request(pod_set).policy not in ("", reports.NONE)
 
 
 def asked_rank(pod_set: PodSet) -> int:
     """Auto wants few zones, and leaves it to each node how strictly."""
-    return ALIGNING if pod_set.numa_policy == numa.AUTO else RANK.get(pod_set.numa_policy, 0)
+    return ALIGNING if numa_request(pod_set).policy == reports.AUTO else RANK.get(numa_request(pod_set).policy, 0)
 
 
 def bound_to_volcano(pod_set: PodSet, table: ZoneTable) -> bool:
     """Whether Volcano's plugin will keep the pod off every node whose policy is not exactly the pod's."""
     return (
         asks(pod_set)
-        and not pod_set.numa_inherited
+        and not numa_request(pod_set).inherited
         and pod_set.guaranteed
         and pod_set.scheduler == keys.VOLCANO
         and bool((table.volcano != NO_DATA).any())
@@ -46,25 +48,25 @@ def bound_to_volcano(pod_set: PodSet, table: ZoneTable) -> bool:
 
 def needs_zone_data(pod_set: PodSet) -> list[str]:
     """Memory is left out: few kubelets align it."""
-    return list(dict.fromkeys(name for part in pod_set.aligned for name in part if name == CPU or is_extended(name)))
+    return list(dict.fromkeys(name for part in pod_set.exclusive for name in part if name == CPU or is_extended(name)))
 
 
 def within_zones(
-    pod_set: PodSet, table: ZoneTable, wish: Wish, room: IntArray, in_flavor: BoolArray, ideal: bool
+    pod_set: PodSet, table: ZoneTable, preference: Preference, room: IntArray, in_flavor: BoolArray, ideal: bool
 ) -> IntArray:
     """`in_flavor` has the nodes that the pod could use if they were healthy."""
     asked = asked_rank(pod_set)
-    if wish.for_volcano or bound_to_volcano(pod_set, table):
-        auto = pod_set.numa_policy == numa.AUTO
+    if preference.for_volcano or bound_to_volcano(pod_set, table):
+        auto = numa_request(pod_set).policy == reports.AUTO
         accepted = table.volcano >= ALIGNING if auto else table.volcano == asked
         room = room * accepted
-        if not wish.for_volcano:
+        if not preference.for_volcano:
             in_flavor = in_flavor & accepted
-    if pod_set.aligned and (asked >= RESTRICTED or wish.widest):
+    if pod_set.exclusive and (asked >= RESTRICTED or preference.widest):
         room = room * _best_informed(pod_set, table, in_flavor)
     # Its last slice may be rounded up.
     most = pod_set.count + (pod_set.topology.slices[0].size if pod_set.topology and pod_set.topology.slices else 0)
-    return zone_room(table, pod_set.aligned, asked, wish.widest, room, most, ideal)
+    return zone_room(table, pod_set.exclusive, asked, preference.widest, room, most, ideal)
 
 
 def _best_informed(pod_set: PodSet, table: ZoneTable, in_flavor: BoolArray) -> BoolArray:
@@ -76,14 +78,14 @@ def _best_informed(pod_set: PodSet, table: ZoneTable, in_flavor: BoolArray) -> B
     return next((each for each in (aligning & seen, seen) if (each & in_flavor).any()), in_flavor)
 
 
-def wishes(pod_set: PodSet, table: ZoneTable) -> Iterator[Wish]:
+def preferences(pod_set: PodSet, table: ZoneTable) -> Iterator[Preference]:
     """The best first."""
-    widths = [each for each in _WIDTHS_TRIED if each < table.zones and pod_set.aligned]
+    widths = [each for each in _WIDTHS_TRIED if each < table.zones and pod_set.exclusive]
     if asked_rank(pod_set) == SINGLE:
         widths = []
     could_be_told = pod_set.scheduler in ("", keys.VOLCANO) and not bound_to_volcano(pod_set, table)
     choices = (True, False) if could_be_told and (table.volcano >= ALIGNING).any() else (False,)
-    yield from filter(any, (Wish(for_volcano, widest) for widest in (*widths, 0) for for_volcano in choices))
+    yield from filter(any, (Preference(for_volcano, widest) for widest in (*widths, 0) for for_volcano in choices))
 
 
 def policy_for_volcano(pod_set: PodSet, table: ZoneTable, rows: Sequence[int]) -> str:
@@ -91,11 +93,11 @@ def policy_for_volcano(pod_set: PodSet, table: ZoneTable, rows: Sequence[int]) -
     ranks = set(table.volcano[list(rows)].tolist())
     if pod_set.scheduler not in ("", keys.VOLCANO) or len(ranks) != 1 or (rank := ranks.pop()) < ALIGNING:
         return ""
-    return numa.POLICIES[rank] if pod_set.numa_policy in (numa.AUTO, numa.POLICIES[rank]) else ""
+    return reports.POLICIES[rank] if numa_request(pod_set).policy in (reports.AUTO, reports.POLICIES[rank]) else ""
 
 
 def needs_a_host(pod_set: PodSet, table: ZoneTable, rows: Sequence[int], eligible: BoolArray, pin: str) -> bool:
     """Whether a scheduler that cannot see zones might choose worse than the plan."""
     if asks(pod_set):
         return bool((table.kubelet[list(rows)] != NO_DATA).any())
-    return pin == "Host" and bool(pod_set.aligned) and bool((eligible & (table.kubelet >= RESTRICTED)).any())
+    return pin == "Host" and bool(pod_set.exclusive) and bool((eligible & (table.kubelet >= RESTRICTED)).any())

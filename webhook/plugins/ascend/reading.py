@@ -1,14 +1,14 @@
 """Ascend's labels, and its rules for virtual NPUs."""
 
-from dataclasses import replace
-
-from webhook.model import ascend, keys
+from webhook.model import keys
 from webhook.model.quantities import is_extended
 from webhook.model.raw import Raw, quoted
 from webhook.model.text import listed, suggestion
 from webhook.model.workload import PodSet
+from webhook.plugins.ascend import devices
 from webhook.workloads.requests import Remarks
 
+NAME = "ascend"
 _LARGE_SCHEMA, _NORMAL_SCHEMA = "large-model-schema", "normal-schema"
 _LEAST_LARGE_PODS = 4
 _LABEL_VALUES = {
@@ -18,12 +18,18 @@ _LABEL_VALUES = {
 }
 
 
+def switch_role(pod_set: PodSet) -> str:
+    """What switch affinity takes the job for; empty when it does not ask for that."""
+    role: str = pod_set.plugins.get(NAME, "")
+    return role
+
+
 def with_ascend_rules(holders: list[Raw], pod_sets: list[PodSet], remarks: Remarks) -> list[PodSet]:
     """`holders` are the object and its templates, or a pod alone."""
-    devices = [name for each in pod_sets for name in each.requests if is_extended(name)]
-    if not devices:
+    asked = [name for each in pod_sets for name in each.requests if is_extended(name)]
+    if not asked:
         return pod_sets
-    if virtual := sorted({name for name in devices if ascend.is_vnpu(name)}):
+    if virtual := sorted({name for name in asked if devices.is_vnpu(name)}):
         _check_virtual(holders, pod_sets, remarks)
     schema = _label(holders, keys.TOR_AFFINITY, remarks)
     if schema not in (_LARGE_SCHEMA, _NORMAL_SCHEMA):
@@ -34,20 +40,20 @@ def with_ascend_rules(holders: list[Raw], pod_sets: list[PodSet], remarks: Remar
         # A lone pod cannot be far from itself.
         return pod_sets
     bound = {each.name: each.count for each in pod_sets if any(map(is_extended, each.requests))}
-    large = ascend.LARGE if sum(bound.values()) >= _LEAST_LARGE_PODS else ascend.FILLER
-    role = large if schema == _LARGE_SCHEMA else ascend.NORMAL
-    return [replace(each, switch_role=role) if each.name in bound else each for each in pod_sets]
+    large = devices.LARGE if sum(bound.values()) >= _LEAST_LARGE_PODS else devices.FILLER
+    role = large if schema == _LARGE_SCHEMA else devices.NORMAL
+    return [each.with_plugin(NAME, role) if each.name in bound else each for each in pod_sets]
 
 
 def _check_virtual(holders: list[Raw], pod_sets: list[PodSet], remarks: Remarks) -> None:
     for pod_set in pod_sets:
-        slices = {name: amount for name, amount in pod_set.requests.items() if name.startswith(ascend.TRAINING_VNPU)}
+        slices = {name: amount for name, amount in pod_set.requests.items() if name.startswith(devices.TRAINING_VNPU)}
         if (count := sum(slices.values())) > 1:
             remarks.problems.append(
                 f"a training pod can use only one vNPU, and this asks for {count} ({listed(slices)}); "
                 "ask for one larger vNPU, or for whole NPUs"
             )
-    if any(ascend.DYNAMIC_VNPU in each.requests for each in pod_sets):
+    if any(devices.DYNAMIC_VNPU in each.requests for each in pod_sets):
         _label(holders, "vnpu-level", remarks)
         _label(holders, "vnpu-dvpp", remarks)
 

@@ -1,0 +1,1 @@
+"""Hardware rules, each behind the hooks of engine/plugin.py."""

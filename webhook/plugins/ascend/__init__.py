@@ -1,0 +1,1 @@
+"""Ascend NPUs: device counts, virtual NPUs and switch affinity."""

@@ -1,0 +1,1 @@
+"""CUDA versions, GPU memory and shared GPUs."""
