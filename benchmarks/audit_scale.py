@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
 
-import orjson
+import msgspec
 import yaml
 
 from benchmarks.figures import Figure
@@ -78,7 +78,7 @@ def simulated_week() -> Run:
 
 def _write_logs(week: Run, folder: Path, records: int) -> int:
     """The week over and over with new dates and UIDs, in files as rotation leaves them. Returns their plain size."""
-    lines = [orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in week.records]
+    lines = [msgspec.json.encode(each) + b"\n" for each in week.records]
     first, size, pending = date.fromisoformat(week.records[0]["time"][:10]), 0, bytearray()
     for number, start in enumerate(range(0, records, len(lines))):
         text = b"".join(lines[: records - start]).replace(b'"uid-', b'"%d-' % number)
@@ -111,7 +111,7 @@ def _cost_of_a_record(week: Run) -> Figure:
         decision = decide(workload, state.policy, state)
         decided = time.perf_counter()
         request_info = RequestInfo("user", "CREATE", context=decision_context(workload, decision, state))
-        orjson.dumps(logged_decision(workload, decision, state.policy, request_info))
+        msgspec.json.encode(logged_decision(workload, decision, state.policy, request_info))
         recording.append((time.perf_counter() - decided) * 10**6)
         as_leader.append((decided - started) * 10**6)
     detail = f"the decision itself takes {statistics.median(as_leader):.0f} µs; 2,000 calls"

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-import orjson
+import msgspec
 
 from webhook.cli.main import main
 from webhook.kube.api import PAGE_SIZE, Api, Connection, Query
@@ -53,7 +53,7 @@ class PlayedWatch(ThreadingHTTPServer):
     def send(self, change: str, pod: Json) -> None:
         with self.grown:
             pod["metadata"]["resourceVersion"] = str(_FIRST_VERSION + len(self.lines))
-            self.lines.append(orjson.dumps({"type": change, "object": pod}) + b"\n")
+            self.lines.append(msgspec.json.encode({"type": change, "object": pod}) + b"\n")
             self.grown.notify_all()
 
     def record_list(self, api: Api) -> None:
@@ -61,13 +61,13 @@ class PlayedWatch(ThreadingHTTPServer):
         while token or not self.pages:
             started = time.monotonic()
             page = api.get("/api/v1/pods", {"limit": PAGE_SIZE, "continue": token})
-            self.pages[token] = (orjson.dumps(page), time.monotonic() - started)
+            self.pages[token] = (msgspec.json.encode(page), time.monotonic() - started)
             token = page["metadata"].get("continue", "")
 
     def expire(self) -> None:
         with self.grown:
             self.listed.clear()
-            self.lines.append(orjson.dumps(_EXPIRED) + b"\n")
+            self.lines.append(msgspec.json.encode(_EXPIRED) + b"\n")
             self.since_list = len(self.lines)
             self.grown.notify_all()
 

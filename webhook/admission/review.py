@@ -5,16 +5,18 @@ import contextlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import orjson
+import msgspec
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from webhook.model.json_text import BadJson, deeper_than, read_json
 from webhook.model.raw import Json, dotted
 from webhook.model.text import printable
 
 API_VERSION = "admission.k8s.io/v1"
 # The API server takes bodies of 3 MiB, and an update carries two objects and an envelope.
 MAX_REVIEW_BYTES = 7 * 2**20
+_MAX_DEPTH = 255
 _STATUS_REASONS = {400: "BadRequest", 403: "Forbidden", 409: "AlreadyExists", 503: "ServiceUnavailable"}
 
 
@@ -68,15 +70,14 @@ def denied(code: int, message: str) -> Response:
 
 def parse_review(body: bytes) -> Request:
     try:
-        data = orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        raise BadReview(f"not JSON, or nested too deeply ({error.msg})") from None
+        data = read_json(body)
+    except BadJson as error:
+        raise BadReview(f"not JSON, or nested too deeply ({error})") from None
+    # The innermost value is a level too.
+    if deeper_than(data, _MAX_DEPTH - 1):
+        raise BadReview(f"nested more than {_MAX_DEPTH} levels deep", _uid_in(data))
     try:
-        # orjson writes no more than 255 levels, which makes this a quick check of depth.
-        orjson.dumps(data)
         return _Review.model_validate(data).request
-    except orjson.JSONEncodeError:
-        raise BadReview("nested more than 255 levels deep", _uid_in(data)) from None
     except ValidationError as error:
         causes = (f"{dotted(each['loc']) or 'body'}: {each['msg']}" for each in error.errors())
         raise BadReview("; ".join(causes), _uid_in(data)) from None
@@ -95,10 +96,10 @@ def render_review(uid: str, response: Response) -> bytes:
         reason = _STATUS_REASONS.get(response.code, "InternalError")
         body["status"] = {"code": response.code, "reason": reason, "message": response.message}
     if response.patch:
-        body |= {"patchType": "JSONPatch", "patch": base64.b64encode(orjson.dumps(response.patch)).decode()}
+        body |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(response.patch)).decode()}
     if response.warnings:
         # The API server drops a warning that holds a newline or a control character.
         body["warnings"] = [printable(line.strip()) for each in response.warnings for line in each.split("\n")]
     if response.annotations:
         body["auditAnnotations"] = response.annotations
-    return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": body})
+    return msgspec.json.encode({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": body})

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import orjson
+import msgspec
 
 from webhook.audit.rotation import FILE_MODE, Rotation, set_aside, tidy
 from webhook.files.errors import unusable
@@ -154,7 +154,7 @@ def _ends_mid_line(path: Path) -> bool:
 
 def _encode(record: Json) -> bytes:
     try:
-        return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
-    except orjson.JSONEncodeError:
-        # A number past 64 bits, or half a surrogate pair, must not cost the record or the thread.
+        return msgspec.json.encode(record) + b"\n"
+    except (TypeError, ValueError):
+        # A value of an odd type, or half a surrogate pair, must not cost the record or the thread.
         return json.dumps(record, default=str, ensure_ascii=False).encode(errors="replace") + b"\n"

@@ -10,11 +10,10 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import orjson
-
 from webhook.audit.lines import LONGEST_LINE, STDIN, Damaged, log_files, read_lines
 from webhook.audit.records import SCHEMA_VERSION
 from webhook.files.errors import unusable
+from webhook.model.json_text import BadJson, read_json
 from webhook.model.raw import Json
 from webhook.model.text import counted
 
@@ -195,6 +194,6 @@ def _joined(partial: dict[str, str], stream: str, piece: str, last: bool) -> str
 
 def _loads(text: str) -> Any:
     try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
+        return read_json(text)
+    except BadJson:
         return None

@@ -5,10 +5,11 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import Self
 
-import orjson
+import msgspec
 
 from webhook.audit.reading import Entry, parse_time
 from webhook.files.errors import unusable
+from webhook.model.json_text import read_json
 
 
 class SortedEntries:
@@ -28,7 +29,7 @@ class SortedEntries:
 
     def __iter__(self) -> Iterator[Entry]:
         for time, line in self._scratch.execute("SELECT time, record FROM records ORDER BY time, rowid"):
-            yield Entry(time, orjson.loads(line))
+            yield Entry(time, read_json(line))
 
     def extend(self, entries: Iterable[Entry]) -> None:
         try:
@@ -41,4 +42,4 @@ def _row(entry: Entry) -> tuple[float, bytes]:
     time, record = entry
     with contextlib.suppress(KeyError, TypeError, ValueError):
         time = parse_time(record["replay"]["decidedAt"])
-    return time, orjson.dumps({key: value for key, value in record.items() if key != "patch"})
+    return time, msgspec.json.encode({key: value for key, value in record.items() if key != "patch"})

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import click
-import orjson
+import msgspec
 
 from webhook.admission.preview import Preview
 from webhook.cli.options import Cluster, cluster_options, output_option, policy_option, read_policy
@@ -141,4 +141,4 @@ def _operation(operation: Json) -> str:
         value = "..."
     elif isinstance(value, dict) and keys.STAMP in value:
         value = {**value, keys.STAMP: "..."}
-    return f"{operation['op']} {path}" + ("" if value is None else f" {orjson.dumps(value).decode()}")
+    return f"{operation['op']} {path}" + ("" if value is None else f" {msgspec.json.encode(value).decode()}")

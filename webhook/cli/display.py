@@ -3,13 +3,14 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
-import orjson
+import msgspec
 from rich.cells import cell_len
 
 from webhook.cli.terminal import styled
@@ -19,6 +20,8 @@ VERDICT_COLOURS = {"admit": "green", "wait": "yellow", "deny": "red"}
 SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "note": "blue"}
 _BAR_CELLS = 20
 _ASCII = str.maketrans("█▒░│├└─", "#+.||`-")
+# msgspec writes 1e16, where our output has 1e+16.
+_UNSIGNED_EXPONENT = re.compile(r"e[0-9][0-9]+[,}\]]")
 
 
 def echo(*lines: str) -> None:
@@ -72,8 +75,8 @@ def echo_array(records: Iterable[object]) -> int:
     """Streams one JSON array, an element a line, in ASCII. Returns its length."""
     count, write = 0, sys.stdout.write
     for count, record in enumerate(records, 1):
-        text = orjson.dumps(record).decode()
-        if not text.isascii() or "\x7f" in text:
+        text = msgspec.json.encode(record).decode()
+        if not text.isascii() or "\x7f" in text or _UNSIGNED_EXPONENT.search(text):
             text = json.dumps(record, separators=(",", ":"))
         write(("[\n" if count == 1 else ",\n") + text)
     write("\n]\n" if count else "[]\n")

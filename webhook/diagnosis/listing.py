@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
-import orjson
-
 from webhook.diagnosis import snapshots
 from webhook.files.documents import Document
 from webhook.files.errors import unusable
 from webhook.kube.api import Api, ApiError
+from webhook.model.json_text import BadJson, read_json
 from webhook.model.raw import Json
 from webhook.model.workload import POD_RESOURCE
 from webhook.plugins.registry import WATCHED
@@ -49,4 +48,7 @@ def warnings_about(api: Api, namespace: str, uid: str) -> list[Json]:
 
 
 def _items(api: Api, path: str, query: dict[str, str]) -> Iterator[Json]:
-    return (orjson.loads(text) for page in api.pages(path, query) for _, text in page.objects())
+    try:
+        yield from (read_json(text) for page in api.pages(path, query) for _, text in page.objects())
+    except BadJson as error:
+        raise ApiError(0, f"the answer is unreadable: {error}") from None

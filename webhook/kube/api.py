@@ -7,14 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-import orjson
 import urllib3
 import yaml
 from kubernetes import client, config
 
 from webhook.files.errors import unusable
 from webhook.kube.pages import Page, read_page
+from webhook.model.json_text import BadJson, read_json
 from webhook.model.raw import Json
 
 JSON_PATCH = "application/json-patch+json"
@@ -76,8 +75,8 @@ class Api:
         timeout: float = 40.0,
     ) -> Json:
         try:
-            result: Json = orjson.loads(self._open(method, path, body, query, content_type, timeout).data)
-        except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError) as error:
+            result: Json = read_json(self._open(method, path, body, query, content_type, timeout).data)
+        except (urllib3.exceptions.HTTPError, BadJson) as error:
             raise self._no_answer(error) from None
         return result
 
@@ -95,7 +94,7 @@ class Api:
     def page(self, path: str, query: Query) -> Page:
         try:
             return read_page(self._open("GET", path, None, query, "application/json", 30.0).data)
-        except (urllib3.exceptions.HTTPError, msgspec.DecodeError) as error:
+        except (urllib3.exceptions.HTTPError, BadJson) as error:
             raise self._no_answer(error) from None
 
     def watch(
@@ -114,8 +113,8 @@ class Api:
             while chunk := response.read1(2**18):
                 *lines, rest = (rest + chunk).split(b"\n")
                 if lines:
-                    yield [orjson.loads(line) for line in lines if line]
-        except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError) as error:
+                    yield [read_json(line) for line in lines if line]
+        except (urllib3.exceptions.HTTPError, BadJson) as error:
             raise self._no_answer(error) from None
         finally:
             if not response.isclosed():
@@ -184,6 +183,6 @@ def _connect(connection: Connection) -> Any:
 
 def _status_message(body: bytes) -> str:
     try:
-        return str(orjson.loads(body)["message"])
+        return str(read_json(body)["message"])
     except (ValueError, KeyError, TypeError):
         return body[:200].decode(errors="replace").strip()

@@ -9,10 +9,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import orjson
-
 from webhook.kube.api import Api, ApiError, version_of
 from webhook.kube.relist_watch import RelistWatch
+from webhook.model.json_text import read_json
 from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.watched import Key, WatchedKind
 from webhook.state.shared import SharedState
@@ -126,7 +125,7 @@ class Informer:
                     gone.discard(key)
                     newest = max(newest, own_version)
                     if self._known.get(key) != own_version and key not in overtaken:
-                        changes.append(self._change(orjson.loads(text)))
+                        changes.append(self._change(read_json(text)))
                 self._shared.apply(self.watched.resource, changes, newest)
                 if relist_watch and (events := relist_watch.take()):
                     overtaken |= (changed := self._take_in(events))

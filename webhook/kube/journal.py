@@ -1,16 +1,17 @@
 """What the Lease carries from one holder to the next. docs/formats.md describes it."""
 
-import base64
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
-import orjson
+import msgspec
 
 from webhook.model import stamp as stamps
+from webhook.model.compression import pack, unpack
+from webhook.model.json_text import read_json
 from webhook.model.nodes import read_amounts
 from webhook.model.quantities import format_resources
-from webhook.model.raw import Json, Raw
+from webhook.model.raw import Raw
 from webhook.model.workload import Identity
 from webhook.state.assumed import COMMITTED_SECONDS, TENTATIVE_SECONDS, AssumedWorkload
 
@@ -19,7 +20,6 @@ VERSION = 1
 # An object's annotations hold 256 KiB in all.
 MAX_BYTES = 240 * 1024
 _READABLE_BYTES = 8 * 1024
-_COMPRESSED = "zlib:"
 _LARGEST_BYTES = 64 * 2**20
 
 
@@ -32,71 +32,78 @@ class Journal:
     assumed: tuple[AssumedWorkload, ...] = ()
 
 
+class _StoredClaim(msgspec.Struct, omit_defaults=True):
+    identity: str = msgspec.field(name="object")
+    uid: str = msgspec.field(name="uid")
+    stamp: str = msgspec.field(name="stamp")
+    child_requests: dict[str, str] | None = msgspec.field(name="childRequests", default=None)
+    hold: bool = msgspec.field(name="hold", default=False)
+    resize: bool = msgspec.field(name="resize", default=False)
+
+
+# Claims are written from text that is encoded already.
+_Claim = TypeVar("_Claim", _StoredClaim, msgspec.Raw)
+
+
+class _StoredJournal(msgspec.Struct, Generic[_Claim]):
+    version: int = msgspec.field(name="v")
+    address: str = msgspec.field(name="address", default="")
+    versions: dict[str, int] = msgspec.field(name="versions", default_factory=dict)
+    claims: list[_Claim] = msgspec.field(name="claims", default_factory=list)
+
+
+_DECODER = msgspec.json.Decoder(_StoredJournal[_StoredClaim])
+
+
 class Encoder:
     """A claim is in every write until it ends, and is encoded only for the first."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[AssumedWorkload, orjson.Fragment]] = {}
+        self._known: dict[str, tuple[AssumedWorkload, msgspec.Raw]] = {}
 
     def encode(self, journal: Journal) -> str:
         self._known = {assumed.id: self._entry(assumed) for assumed in journal.assumed}
-        all_assumed = [fragment for _, fragment in self._known.values()]
-        text = orjson.dumps(
-            {"v": VERSION, "address": journal.address, "versions": journal.versions, "claims": all_assumed}
-        )
-        if len(text) <= _READABLE_BYTES:
-            return text.decode()
-        return _COMPRESSED + base64.b64encode(zlib.compress(text, 1)).decode()
+        claims = [text for _, text in self._known.values()]
+        stored = _StoredJournal(VERSION, journal.address, dict(journal.versions), claims)
+        return pack(msgspec.json.encode(stored), _READABLE_BYTES, level=1)
 
-    def _entry(self, assumed: AssumedWorkload) -> tuple[AssumedWorkload, orjson.Fragment]:
+    def _entry(self, assumed: AssumedWorkload) -> tuple[AssumedWorkload, msgspec.Raw]:
         known = self._known.get(assumed.id)
-        return (
-            known if known and known[0] is assumed else (assumed, orjson.Fragment(orjson.dumps(_assumed_json(assumed))))
-        )
+        if known and known[0] is assumed:
+            return known
+        return assumed, msgspec.Raw(msgspec.json.encode(_stored_claim(assumed)))
 
 
 def decode(text: str, now: float) -> Journal:
-    """Raises ValueError. Clocks are not shared, so each claim's time starts again at `now`."""
-    data = text.encode()
-    if text.startswith(_COMPRESSED):
-        try:
-            data = zlib.decompressobj().decompress(base64.b64decode(data[len(_COMPRESSED) :]), _LARGEST_BYTES)
-        except zlib.error as error:
-            raise ValueError(str(error)) from None
-    raw = Raw(orjson.loads(data))
-    if raw.integer("v") != VERSION:
-        raise raw.error("v", "not a version that this release reads")
-    versions = raw.at("versions")
-    return Journal(
-        address=raw.text("address"),
-        versions={name: versions.integer(name) or 0 for name in versions.data},
-        assumed=tuple(_read_assumed(each, now) for each in raw.each("claims")),
+    """Returns the journal, or raises ValueError. Clocks are not shared, so each claim's time starts again at `now`."""
+    stored: _StoredJournal[_StoredClaim] = read_json(unpack(text, _LARGEST_BYTES), _DECODER)
+    if stored.version != VERSION:
+        raise ValueError("v: not a version that this release reads")
+    return Journal(stored.address, stored.versions, tuple(_read_claim(each, now) for each in stored.claims))
+
+
+def _stored_claim(assumed: AssumedWorkload) -> _StoredClaim:
+    return _StoredClaim(
+        identity="/".join(assumed.identity),
+        uid=assumed.uid,
+        stamp=replace(assumed.stamp, added={}).encode(),
+        child_requests=None if assumed.child_requests is None else format_resources(assumed.child_requests),
+        hold=not assumed.committed,
+        resize=assumed.resize,
     )
 
 
-def _assumed_json(assumed: AssumedWorkload) -> Json:
-    written: Json = {
-        "object": "/".join(assumed.identity),
-        "uid": assumed.uid,
-        "stamp": replace(assumed.stamp, added={}).encode(),
-    }
-    if assumed.child_requests is not None:
-        written["childRequests"] = format_resources(assumed.child_requests)
-    flags = {"hold": not assumed.committed, "resize": assumed.resize}
-    return written | {name: True for name, is_set in flags.items() if is_set}
-
-
-def _read_assumed(raw: Raw, now: float) -> AssumedWorkload:
-    stamp = stamps.decode(raw.text("stamp"))
+def _read_claim(claim: _StoredClaim, now: float) -> AssumedWorkload:
+    stamp = stamps.decode(claim.stamp)
     if stamp is None:
-        raise raw.error("stamp", "is unreadable")
-    resource, namespace, name = raw.text("object").split("/", 2)
+        raise ValueError(f"the stamp of {claim.identity} is unreadable")
+    resource, namespace, name = claim.identity.split("/", 2)
     return AssumedWorkload(
         identity=Identity(resource, namespace, name),
-        uid=raw.text("uid"),
+        uid=claim.uid,
         stamp=stamp,
-        deadline=now + (TENTATIVE_SECONDS if raw.flag("hold") else COMMITTED_SECONDS),
-        committed=not raw.flag("hold"),
-        child_requests=read_amounts(raw.at("childRequests")) or None,
-        resize=raw.flag("resize"),
+        deadline=now + (TENTATIVE_SECONDS if claim.hold else COMMITTED_SECONDS),
+        committed=not claim.hold,
+        child_requests=read_amounts(Raw(claim.child_requests)) or None,
+        resize=claim.resize,
     )

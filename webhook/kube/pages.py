@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import msgspec
 
+from webhook.model.json_text import read_json
+
 
 class Metadata(msgspec.Struct, rename="camel"):
     resource_version: str
@@ -23,8 +25,13 @@ class Page(msgspec.Struct):
 
     def objects(self) -> Iterator[tuple[Metadata, memoryview]]:
         """Each with its JSON."""
-        return ((_read_item(each).metadata, memoryview(each)) for each in self.items or ())
+        return ((read_json(each, _ITEM).metadata, memoryview(each)) for each in self.items or ())
 
 
-read_page = msgspec.json.Decoder(Page).decode
-_read_item = msgspec.json.Decoder(_Item).decode
+_PAGE = msgspec.json.Decoder(Page)
+_ITEM = msgspec.json.Decoder(_Item)
+
+
+def read_page(text: bytes) -> Page:
+    page: Page = read_json(text, _PAGE)
+    return page

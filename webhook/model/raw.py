@@ -78,7 +78,8 @@ class Raw:
 
     def integer(self, key: str) -> int | None:
         value = self.data.get(key)
-        if value is None or type(value) is int:
+        # JSON has no largest integer, but ours must fit a float.
+        if value is None or (type(value) is int and value.bit_length() < 1024):
             return value
         if isinstance(value, float) and value.is_integer():
             return int(value)

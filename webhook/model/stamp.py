@@ -1,23 +1,22 @@
 """The annotation that records a decision on the object itself. docs/formats.md describes it."""
 
-import base64
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
 
-import orjson
+import msgspec
 
 from webhook.model import keys
+from webhook.model.compression import pack, unpack
 from webhook.model.decision import Assignment
+from webhook.model.json_text import read_json
 from webhook.model.nodes import read_amounts
 from webhook.model.quantities import PODS, format_resources, shared
 from webhook.model.raw import Json, Raw
 
 VERSION = 1
 _READABLE_BYTES = 4096
-_COMPRESSED = "zlib:"
 # A plan of 100,000 nodes with long names is smaller than this; a forged stamp may not be.
 _LARGEST_BYTES = 8 * 2**20
 
@@ -48,10 +47,7 @@ class Stamp:
     avoid: tuple[str, ...] = ()
 
     def encode(self) -> str:
-        text = orjson.dumps(self.to_json())
-        if len(text) <= _READABLE_BYTES:
-            return text.decode()
-        return _COMPRESSED + base64.b64encode(zlib.compress(text)).decode()
+        return pack(msgspec.json.encode(self.to_json()), _READABLE_BYTES)
 
     def to_json(self) -> Json:
         return _without_empty(
@@ -84,11 +80,8 @@ def stamp_of(obj: Json) -> Stamp | None:
 @lru_cache(maxsize=256)
 def decode(text: str) -> Stamp | None:
     try:
-        data = text.encode()
-        if text.startswith(_COMPRESSED):
-            data = zlib.decompressobj().decompress(base64.b64decode(data[len(_COMPRESSED) :]), _LARGEST_BYTES)
-        return from_json(Raw(orjson.loads(data)))
-    except (ValueError, zlib.error):
+        return from_json(Raw(read_json(unpack(text, _LARGEST_BYTES))))
+    except ValueError:
         return None
 
 

@@ -3,9 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
-import orjson
-
 from webhook.model import keys
+from webhook.model.json_text import BadJson, read_json
 from webhook.model.raw import Malformed, Raw, quoted
 from webhook.model.text import suggestion
 from webhook.model.workload import PodSet, Slice, TopologyRequest
@@ -102,8 +101,8 @@ def _slices(annotations: Raw) -> tuple[Slice, ...]:
 def _slice_layers(annotations: Raw) -> tuple[Slice, ...]:
     key = keys.SLICE_CONSTRAINTS
     try:
-        parsed = Raw({key: orjson.loads(annotations.text(key))}, annotations.path)
-    except orjson.JSONDecodeError:
+        parsed = Raw({key: read_json(annotations.text(key))}, annotations.path)
+    except BadJson:
         raise annotations.error(key, 'expected JSON like [{"topology": "rack", "size": 4}]') from None
     layers = tuple(_slice(each, "topology", "size") for each in parsed.each(key))
     if not 1 <= len(layers) <= _MAX_SLICE_LAYERS:

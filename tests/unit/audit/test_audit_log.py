@@ -147,7 +147,7 @@ def test_a_stalled_disk_makes_no_writer_wait(path, monkeypatch):
         log.close()
 
 
-def test_a_record_that_orjson_refuses_is_written_all_the_same(path):
+def test_a_record_that_msgspec_refuses_is_written_all_the_same(path):
     log = AuditLog(path)
     log.write({"n": 2**70, "name": "\ud800"})
     log.write({"n": 1})

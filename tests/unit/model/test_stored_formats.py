@@ -83,6 +83,17 @@ def test_a_journal_of_version_1():
     )
 
 
+def test_a_journal_is_written_as_version_1_wrote_it():
+    resized = JOURNAL_TEXT.replace('"hold":true', '"hold":true,"resize":true')
+    for text in (JOURNAL_TEXT, resized, '{"v":1,"address":"","versions":{},"claims":[]}'):
+        assert journal.Encoder().encode(journal.decode(text, now=0)) == text
+
+
+def test_a_journal_may_have_fields_of_a_later_release():
+    later = JOURNAL_TEXT.replace('"uid"', '"new":[{}],"uid"').replace('"address"', '"new":1,"address"')
+    assert journal.decode(later, now=0) == journal.decode(JOURNAL_TEXT, now=0)
+
+
 def test_the_lease_holds_thousands_of_claims():
     def claim(number):
         stamp = replace(ADMITTED, id=f"{number * 0x9E3779B97F4A7C15F39C % 16**20:020x}")

@@ -2,8 +2,7 @@
 
 import re
 
-import orjson
-
+from webhook.model.json_text import BadJson, read_json
 from webhook.model.raw import Raw
 
 SWITCH_MAP = ("kube-system", "basic-tor-node-cm")
@@ -27,8 +26,8 @@ def read_switch_map(config_map: Raw) -> dict[str, str]:
     """The switch of each node's address."""
     data = config_map.at("data")
     try:
-        info = Raw(orjson.loads(data.text("tor_info") or "{}"), (*data.path, "tor_info"))
-    except orjson.JSONDecodeError as error:
+        info = Raw(read_json(data.text("tor_info") or "{}"), (*data.path, "tor_info"))
+    except BadJson as error:
         raise data.error("tor_info", f"is not JSON: {error}") from None
     return {
         server.text("server_ip"): switch.text("tor_ip") or switch.text("tor_id") or str(index)
