@@ -1,6 +1,6 @@
 """Files, folders and standard input, read as a stream of Kubernetes-style documents."""
 
-import codecs
+import contextlib
 import itertools
 import json
 import math
@@ -15,6 +15,7 @@ from typing import Any
 from webhook.files.errors import Finding, InputError, unusable
 from webhook.files.kinds import typo_in_type
 from webhook.files.yaml_reader import MAX_DEPTH, TOO_DEEP, parse_yaml, pasting_advice
+from webhook.model.json_text import deeper_than
 from webhook.model.raw import Json, Path, dotted, quoted
 
 MIB = 2**20
@@ -23,12 +24,6 @@ MAX_SNAPSHOT_BYTES = 1024 * MIB
 STDIN = "-"
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _SPACE = re.compile(r"\s*")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -124,31 +119,23 @@ def _too_large(file: object, limit: int) -> InputError:
 
 
 def _decode(file: str, content: bytes) -> str:
-    encoding = next((name for mark, name in _ENCODINGS if content.startswith(mark)), "utf-8")
     try:
-        text = content.decode(encoding)
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise unusable(file, f"is not {encoding.upper()} text; save it as UTF-8", line) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise unusable(file, f"is not {error.encoding.upper()} text; save it as UTF-8", line) from None
     return _LINE_START_BOM.sub("", text).rstrip("\x1a")
 
 
 def _parse(file: str, text: str, literal: bool) -> Iterable[tuple[Any, dict[Path, int]]]:
+    as_yaml = parse_yaml(file, text, literal=literal)
     if not _JSON_START.match(text):
-        return parse_yaml(file, text, literal=literal)
-    # Either parser may be the right one: YAML has flow style, and JSON may come as a stream or hold tabs.
-    if literal:
-        try:
-            return list(parse_yaml(file, text, literal=True))
-        except InputError:
-            return list(_parse_json(file, text))
-    try:
-        return list(_parse_json(file, text))
-    except InputError as json_error:
-        try:
-            return list(parse_yaml(file, text, literal=False))
-        except InputError:
-            raise json_error from None
+        return as_yaml
+    # It may be YAML's flow style, or a stream that only JSON reads. `literal` needs YAML's lines; the rest, speed.
+    for documents in [as_yaml] if literal else [_parse_json(file, text), as_yaml]:
+        with contextlib.suppress(InputError):
+            return list(documents)
+    return list(_parse_json(file, text))
 
 
 def _parse_json(file: str, text: str) -> Iterator[tuple[Any, dict[Path, int]]]:
@@ -172,7 +159,7 @@ def _parse_json(file: str, text: str) -> Iterator[tuple[Any, dict[Path, int]]]:
             raise unusable(file, f"not valid JSON: {error.msg}", error.lineno) from None
         except RecursionError:
             raise unusable(file, TOO_DEEP, line) from None
-        if _deeper_than(value, MAX_DEPTH):
+        if deeper_than(value, MAX_DEPTH):
             raise unusable(file, TOO_DEEP, line)
         if _ESCAPED_SURROGATE.search(text, start, position) and not _is_unicode(value):
             raise unusable(file, "a \\u escape holds half of a character", line)
@@ -194,18 +181,6 @@ def _is_unicode(value: object) -> bool:
     except UnicodeEncodeError:
         return False
     return True
-
-
-def _deeper_than(value: object, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit + 1):
-        level = [
-            child
-            for each in level
-            if isinstance(each, dict | list)
-            for child in (each.values() if isinstance(each, dict) else each)
-        ]
-    return bool(level)
 
 
 def _unwrap(at: Document, value: object, implied: Json) -> Iterator[Document]:

@@ -21,6 +21,7 @@ SAVED = {
     "byte-order mark": "\ufeff" + YAML,
     "CRLF": YAML.replace("\n", "\r\n"),
     "PowerShell": YAML.encode("utf-16"),
+    "UTF-32": YAML.encode("utf-32"),
     "joined with cat": "\ufeff" + YAML.replace("---", "\ufeff---"),
     "empty documents": f"---\n# nothing\n---\n{YAML}---\n...\n",
     "List": yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": OBJECTS}),
@@ -34,6 +35,18 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_saved_forms_read_the_same(form):
     assert parse(SAVED[form]) == OBJECTS
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_forms_are_read_as_policy_too(form):
+    content = SAVED[form] if isinstance(SAVED[form], bytes) else SAVED[form].encode()
+    read = parse_documents("f", content, literal=True)
+    assert [each.data["metadata"]["name"] for each in read] == [each["metadata"]["name"] for each in OBJECTS]
+
+
+def test_a_field_of_a_json_policy_has_its_line():
+    [document] = parse_documents("f", b'{"a": 1,\n "b": 2}', literal=True)
+    assert document.finding(("b",), "").line == 2
 
 
 def test_items_of_a_typed_list_get_its_kind():
@@ -67,6 +80,7 @@ UNUSABLE = {
     "f:2: not valid JSON": '{"a":\n',
     "half of a character": '{"a": "\\ud800"}',
     "f:2: is not UTF-8 text": "a: 1\nb: é".encode("latin-1"),
+    "f:3: is not UTF-8 text": b"\xef\xbb\xbfa: 1\n\n\xe9: 2",
     "not valid YAML: unacceptable character": "a: \0",
     "expected a Kubernetes object, found 'No resources found'": "No resources found",
     "no finished anchor": "a: &x [*x]",
