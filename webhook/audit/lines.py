@@ -4,6 +4,7 @@ import bz2
 import contextlib
 import gzip
 import io
+import json
 import lzma
 import sys
 import zlib
@@ -17,13 +18,13 @@ STDIN = "-"
 # The record of a Job on 100,000 nodes is smaller.
 LONGEST_LINE = 16 * 2**20
 
+# Not xopen: its gzip readers drop up to 8 KiB of good records before a cut.
 _UNPACKERS: tuple[tuple[bytes, Callable[[Any], Any]], ...] = (
     (b"\x1f\x8b", lambda stream: gzip.GzipFile(fileobj=stream)),
     (b"BZh", bz2.BZ2File),
     (b"\xfd7zXZ", lzma.LZMAFile),
 )
 _UNSUPPORTED = ((b"\x28\xb5\x2f\xfd", "zstd"), (b"PK\x03\x04", "zip"))
-_WIDE = ((b"\xff\xfe\0\0", "utf-32"), (b"\0\0\xfe\xff", "utf-32"), (b"\xff\xfe", "utf-16"), (b"\xfe\xff", "utf-16"))
 
 
 class Damaged(Exception):
@@ -86,6 +87,6 @@ def _as_text(source: str, stream: Any) -> IO[str]:
         if start.startswith(mark):
             raise unusable(source, f"is compressed with {name}; unpack it, or pipe it in and name - as the file")
     stream = next((unpack(stream) for mark, unpack in _UNPACKERS if start.startswith(mark)), stream)
-    start = stream.peek(4)
-    encoding = next((name for mark, name in _WIDE if start.startswith(mark)), "utf-8")
-    return io.TextIOWrapper(stream, encoding, errors="replace")
+    start = stream.peek(4)[:4]
+    # The hole that copytruncate leaves would pass for UTF-32.
+    return io.TextIOWrapper(stream, json.detect_encoding(start) if any(start) else "utf-8", errors="replace")

@@ -7,6 +7,7 @@ import io
 import json
 import lzma
 import random
+import subprocess
 
 import pytest
 
@@ -59,6 +60,8 @@ def indented(text):
 SAVED_AS = {
     "bom and crlf": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
+    "gzipped utf-16": lambda text: gzip.compress(text.encode("utf-16")),
+    "utf-32": lambda text: text.encode("utf-32"),
     "no last newline": lambda text: text.rstrip().encode(),
     "blank lines": each_line(lambda line: f"\n  {line}  "),
     "hole of a truncation": lambda text: b"\0" * 5000 + text.encode(),
@@ -103,6 +106,35 @@ def test_a_cut_gzip_gives_what_it_has_and_says_so(day, file):
     result = run("audit", "list", file, "--name=a", "-o", "json")
     assert json.loads(result.stdout)[0] == day.records[0]
     assert "audit.jsonl is cut short or damaged after line" in result.stderr
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_an_archive_is_read_by_content_in_this_process_and_counted_as_stored(day, file, compress, monkeypatch):
+    monkeypatch.delattr(subprocess, "Popen")
+    text, misnamed, counts = file.read_text(), file.with_suffix(".zst"), []
+    misnamed.write_bytes(compress(text.encode()))
+    assert "".join(lines.read_lines(str(misnamed), counts.append)) == text
+    assert sum(counts) == misnamed.stat().st_size
+    assert run_json("audit", "list", stdin=misnamed.read_bytes()) == day.records
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_an_archive_that_lacks_only_its_end_loses_no_record(day, file, compress):
+    result = run("audit", "list", "-o", "json", stdin=compress(file.read_bytes())[:-4])
+    assert json.loads(result.stdout) == day.records
+    assert f"cut short or damaged after line {len(day.records)} " in result.stderr
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_an_archive_of_garbage_is_named_as_damaged(compress):
+    result = run("audit", "list", stdin=compress(b"")[:10] + b"\xff" * 99, status=2)
+    assert "standard input is cut short or damaged after line 0" in result.stderr
+
+
+def test_numbers_are_printed_as_they_were_logged(day):
+    for number in ("1e+16", "-1.5e+300", "0.00001", "1e-7", str(2**64 - 1)):
+        line = json.dumps(day.records[0], separators=(",", ":"))[:-1] + f',"n":{number}}}'
+        assert run("audit", "list", "-o", "json", stdin=line).stdout == f"[\n{line}\n]\n"
 
 
 def test_replicas_and_rotations_merge_by_time_and_copies_count_once(day, file, tmp_path):

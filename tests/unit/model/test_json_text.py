@@ -3,13 +3,13 @@
 import json
 
 import pytest
+from webhook.model.ascend import read_switch_map
 
 from webhook.admission.review import BadReview, parse_review
 from webhook.kube import journal
 from webhook.kube.pages import read_page
 from webhook.model import keys
 from webhook.model import stamp as stamps
-from webhook.model.ascend import read_switch_map
 from webhook.model.json_text import BadJson, read_json
 from webhook.model.raw import Malformed, Raw
 from webhook.workloads.topology import _slice_layers
