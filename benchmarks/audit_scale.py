@@ -23,9 +23,11 @@ import yaml
 from benchmarks.figures import Figure
 from tests.support.builders import RACK, job, node, policy, queue, settings, workload_of
 from tests.support.logs import HOUR, START, Run
-from webhook.audit.records import RequestInfo, decision_context, logged_decision
+from webhook.audit.context import decision_context
+from webhook.audit.records import RequestInfo, logged_decision
 from webhook.audit.rotation import Rotation
 from webhook.engine.decide import decide
+from webhook.state.snapshot import Snapshot
 
 RECORDS = 1_000_000
 # Each queue's quota, and its jobs an hour.
@@ -105,16 +107,16 @@ def _run(*arguments: object) -> tuple[float, float, int]:
 
 def _cost_of_a_record(week: Run) -> Figure:
     state, workload = week.state, workload_of(job(namespace="vision", required=RACK), "vision")
-    as_leader, recording = [], []
+    deciding, recording = [], []
     for _ in range(2000):
         started = time.perf_counter()
-        decision = decide(workload, state.policy, state)
+        decision = decide(workload, Snapshot(state).replacing(workload))
         decided = time.perf_counter()
-        request_info = RequestInfo("user", "CREATE", context=decision_context(workload, decision, state))
-        msgspec.json.encode(logged_decision(workload, decision, state.policy, request_info))
+        request_info = RequestInfo("user", "CREATE", context=decision_context(workload, decision, state, 0))
+        msgspec.json.encode(logged_decision(workload, decision, state.policy, request_info, 0))
         recording.append((time.perf_counter() - decided) * 10**6)
-        as_leader.append((decided - started) * 10**6)
-    detail = f"the decision itself takes {statistics.median(as_leader):.0f} µs; 2,000 calls"
+        deciding.append((decided - started) * 10**6)
+    detail = f"the decision itself takes {statistics.median(deciding):.0f} µs; 2,000 calls"
     return Figure("Making one audit record: p50", statistics.median(recording), " µs", detail=detail)
 
 

@@ -10,8 +10,8 @@ from tests.support.builders import BLOCK, job, pod, state_of
 from webhook.engine.decide import decide
 from webhook.engine.plugin import NodeUse
 from webhook.model.raw import Json
-from webhook.mutation.admit import read_workload
 from webhook.state.cluster import ClusterState
+from webhook.state.snapshot import Snapshot
 from webhook.workloads.kinds import adapter_for
 
 
@@ -22,11 +22,11 @@ def busy_state(node_count: int) -> ClusterState:
 
 def milliseconds(state: ClusterState, manifest: Json, repeats: int) -> list[float]:
     """Usage changes before each call, as it does between real ones."""
-    workload, samples = read_workload(adapter_for(manifest), manifest, "default", state), []
+    workload, samples = state.read(adapter_for(manifest), manifest, "default"), []
     for turn in range(repeats):
         state.nodes.use(NodeUse(fleet.node_name(turn // 2), {"cpu": 1}, -1 if turn % 2 else 1))
         started = time.perf_counter()
-        decision = decide(workload, state.policy, state)
+        decision = decide(workload, Snapshot(state).replacing(workload))
         samples.append((time.perf_counter() - started) * 1000)
         assert decision.verdict == "admit", decision
     return samples

@@ -12,7 +12,7 @@ from benchmarks.figures import Figure
 from tests.support.builders import GPU, node, pod, policy, state_of
 from webhook.engine.decide import decide
 from webhook.engine.plugin import NodeUse
-from webhook.mutation.admit import read_workload
+from webhook.state.snapshot import Snapshot
 from webhook.workloads.kinds import POD
 
 _SEEDS = range(5)
@@ -44,8 +44,8 @@ def allocated_percent(machines: list[Size], tasks: list[Size], seed: int) -> flo
     while resolved < gpus:
         size = draw.choice(tasks)
         resolved += size[2]
-        workload = read_workload(POD, pod("p", size[2], limits=_amounts(size)), "default", state)
-        for assignment in decide(workload, state.policy, state).assignments:
+        workload = state.read(POD, pod("p", size[2], limits=_amounts(size)), "default")
+        for assignment in decide(workload, Snapshot(state).replacing(workload)).assignments:
             state.nodes.use(NodeUse(next(iter(assignment.nodes)), assignment.requests, 1))
     return 100 * int(state.nodes.used(GPU).sum()) / gpus
 

@@ -6,6 +6,7 @@ from tests.support.builders import GPU, GPU_TAINT, HOST, RACK, TAS, job, node, p
 from tests.support.kinds import NUMA, VOLCANO_QUEUE, kubeflow, role, task, vcjob
 from tests.support.lab import is_gated, stamp
 from tests.support.operators import change, install, make_pods, stored, wait_resumed
+from webhook.kube.api import ApiError
 from webhook.plugins.registry import watched_kind
 from webhook.sandbox.custom_resources import define, undefine
 from webhook.sandbox.processes import wait_until
@@ -163,3 +164,24 @@ def test_only_governed_jobs_depend_on_the_webhook(lab):
     change(lab, running, spec={"tfReplicaSpecs": {"Worker": {"replicas": 1}}})
     with pytest.raises(Exception, match="failed calling webhook"):
         change(lab, running, spec={"tfReplicaSpecs": {"Worker": {"replicas": 2}}})
+
+
+def test_an_unreadable_waiter_is_told_so_and_holds_up_nobody(lab):
+    lab.start(policy(4, defaults={"overQuota": "Wait"}), [node("n1")])
+    broken = kubeflow(name="broken", Worker=role(4))
+    for manifest in (job("running", 1, 4), broken, job("behind", 1, 4)):
+        lab.create(manifest)
+
+    def edit(**spec):
+        return change(lab, broken, spec={"tfReplicaSpecs": {"Worker": {"template": {"spec": spec}}}})
+
+    with pytest.raises(ApiError, match=r"\[Invalid\] spec.tfReplicaSpecs.Worker.template.spec.tolerations: expected"):
+        edit(tolerations="all")
+    # The API server does not send us an edit of this field.
+    edit(volumes="all")
+    lab.delete_job("running")
+    lab.landed("behind-", 1)
+    wait_until(lambda: any("volumes: expected a list" in each["message"] for each in lab.events("broken")), "an Event")
+    edit(volumes=None)
+    lab.delete_job("behind")
+    wait_resumed(lab, broken)

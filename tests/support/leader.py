@@ -1,70 +1,48 @@
-"""The Lease holder's chores on a cluster in memory, with a clock that the test moves."""
+"""The scheduler on a cluster in memory, with a clock that the test moves. Its actions take effect at once."""
 
 import itertools
 from types import SimpleNamespace
 
 from tests.support.builders import compiled, state_of
 from webhook.admission.assumptions import Assumptions
-from webhook.admission.creates import admit_create
-from webhook.controller.pending_events import PendingEvents
-from webhook.controller.repair import Repairer
-from webhook.controller.scheduler import Scheduler
-from webhook.controller.ungating import Ungater
-from webhook.controller.writer import Writer
 from webhook.model.raw import Raw
 from webhook.model.stamp import stamp_of
-from webhook.mutation.admit import Candidate, read_workload
+from webhook.mutation.admit import Candidate, admit_create
 from webhook.mutation.patches import merged, set_at
 from webhook.plugins.registry import watched_kind
+from webhook.scheduler.actions import Cycle, Evict, Notify, Update
+from webhook.scheduler.cycle import Scheduler
+from webhook.scheduler.eviction import requeued
+from webhook.state.clock import Clock
 from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
+from webhook.workloads.adapter import Stop
 from webhook.workloads.kinds import adapter_for
 
 JOB_CONTROLLER = "system:serviceaccount:kube-system:job-controller"
 INDEX = "batch.kubernetes.io/job-completion-index"
-
-
-class _NotedWriter(Writer):
-    """Takes its holds as usual, and notes each write in place of sending it."""
-
-    def __init__(self, assumptions):
-        super().__init__(None, assumptions)
-        self.written, self.deleted = [], []
-        self._pool = SimpleNamespace(submit=lambda run, identity, write, _: self.endings.append((identity, write)))
-        self.endings = []
-
-    def apply(self, mutation, source, state, then=None):
-        super().apply(mutation, source, state, then)
-        self.written.append((mutation.obj, then))
-
-    def delete(self, identity, uid, **options):
-        super().delete(identity, uid, **options)
-        self.deleted.append(identity.name)
+# The wall clock, less `Leader.now`.
+EPOCH = 1_780_000_000
 
 
 class Leader:
     def __init__(self, policy, objects):
         self.state = state_of(policy, objects)
-        self.now, self.events, self.objects = 1000.0, [], {}
+        self.now, self.events, self.objects, self.deleted, self.faults = 1000.0, [], {}, [], []
+        # `objects` keeps these too, as they last were.
+        self.gone = set()
         self._numbers = itertools.count(1)
+        self.clock = Clock(lambda: round((EPOCH + self.now) * 10**6) * 1000, lambda: self.now, self._new_id)
+        self.scheduler = Scheduler(self.clock.new_id)
         shared = SharedState(self.state)
-        leadership = Offline(shared)
-        leadership.fetch = lambda identity: self.objects.get(identity.name)
-        assumptions = Assumptions(shared, leadership, lambda record: None, lambda: self.now)
-        self.writer = _NotedWriter(assumptions)
-        self.scheduler, self.ungater = (
-            Scheduler(assumptions, self.writer, self),
-            Ungater(assumptions, self.writer, self),
-        )
-        self.repairer = Repairer(assumptions, self.writer, self.ungater, self)
-        self.pending_events = PendingEvents(assumptions, self.writer, self)
-
-    def emit(self, identity, uid, reason, message, *, warning=False):
-        self.events.append(SimpleNamespace(name=identity.name, reason=reason, message=message, warning=warning))
+        self._assumptions = Assumptions(shared, Offline(shared), self.clock)
+        # Writes that are assumed, and that the cache does not show yet.
+        self._unstored = []
 
     def put(self, obj, *, gone=False):
         watched, raw = watched_kind(obj), Raw(obj)
         self.objects[obj["metadata"]["name"]] = obj
+        (self.gone.add if gone else self.gone.discard)(obj["metadata"]["name"])
         self.state.put(watched.resource, watched.key(raw), None if gone else watched.read(raw))
 
     def edit(self, name, **overlay):
@@ -83,8 +61,14 @@ class Leader:
     def submit(self, manifest, user="researcher"):
         """Stores it as admission would, and returns the verdict."""
         number, adapter = next(self._numbers), adapter_for(manifest)
-        workload = read_workload(adapter, manifest, manifest["metadata"]["namespace"], self.state)
-        mutation = admit_create(Candidate(adapter, manifest, workload), self.state, f"claim-{number}", user, number)
+        workload = self.state.read(adapter, manifest, manifest["metadata"]["namespace"])
+        mutation = admit_create(
+            Candidate(adapter, manifest, workload),
+            self.state,
+            f"decision-{number}",
+            user,
+            self.clock.now().wall + number,
+        )
         if mutation.decision.verdict != "deny":
             self.put(set_at(mutation.obj, ("metadata", "uid"), f"uid-{number}"))
         return mutation.decision.verdict
@@ -110,27 +94,61 @@ class Leader:
         self.edit(name, metadata={"deletionTimestamp": "2025-01-01T00:00:00Z"})
 
     def release(self):
-        """One pass; the names of those that it wrote to, in order."""
-        self.ungater.run_pass()
-        self.scheduler.run_pass()
-        return self._store()
+        """Starts all that can start; the names of those that it wrote to, in order."""
+        self._run(self.scheduler.start_work)
+        return self.store()
 
     def wait(self, seconds):
-        """Lets the timed chores run; the names of those that they wrote to."""
+        """Lets timeouts and Events run, and starts nothing; the names of those that it wrote to."""
         names = []
         for _ in range(seconds):
-            self.repairer.tick()
-            self.pending_events.tick()
-            names += self._store()
+            self._run(self.scheduler.watch_over)
+            names += self.store()
             self.now += 1
         return names
 
-    def _store(self):
-        written, self.writer.written = self.writer.written, []
-        while self.writer.endings:
-            self.writer._run(*self.writer.endings.pop(), lambda: None)
-        for obj, then in written:
-            self.put(obj)
-            if then:
-                then()
-        return [obj["metadata"]["name"] for obj, _ in written]
+    def step(self, part):
+        """One cycle of a part of the scheduler. Returns whether the next is due at once."""
+        part(self.state, self.clock.now(), cycle := Cycle())
+        self.execute(cycle)
+        return cycle.again_at <= self.now
+
+    def execute(self, cycle):
+        self.faults += cycle.faults
+        for action in cycle.actions:
+            if isinstance(action, Notify):
+                self._notify(action)
+                continue
+            update = action if isinstance(action, Update) else None
+            if isinstance(action, Evict) and action.stop != Stop.DELETE:
+                update = requeued(action, self.objects[action.identity.name], self.state, self.clock.now())
+            elif not update:
+                self.deleted.append(action.identity.name)
+                if isinstance(action, Evict):
+                    self.state.avoided.remember(action.owner, action.avoid)
+            if update and update.mutation.stamp:
+                self._assumptions.assume(update.mutation, self.state, [])
+            self._unstored.append((action.identity, update))
+
+    def store(self, error=""):
+        """Ends the writes that have begun, and shows them to the cache unless they fail."""
+        unstored, self._unstored = self._unstored, []
+        for identity, _ in unstored:
+            self.scheduler.writes.end(identity, self.state, self.clock.now(), error, refused=True)
+        updates = [update for _, update in unstored if update and not error]
+        for update in updates:
+            self.put(update.mutation.obj)
+            if update.event:
+                self._notify(update.event)
+        return [update.identity.name for update in updates]
+
+    def _run(self, part):
+        while self.step(part):
+            pass
+
+    def _notify(self, event):
+        name, reason = event.identity.name, event.reason
+        self.events.append(SimpleNamespace(name=name, reason=reason, message=event.message, warning=event.warning))
+
+    def _new_id(self):
+        return f"decision-{next(self._numbers)}"

@@ -12,14 +12,16 @@ import jsonpatch
 from webhook.admission.admitter import Admitter
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.review import parse_review, render_review
+from webhook.audit.recorder import Recorder
 from webhook.kube.api import ApiError
 from webhook.kube.informers import Informers
 from webhook.kube.leader_election import LEASE_SECONDS, LeaderElector
 from webhook.kube.lease import Lease
 from webhook.kube.pages import read_page
 from webhook.plugins.registry import PLUGINS
+from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
-from webhook.state.leadership import NotLeader
+from webhook.state.leadership import NotLeader, Offline
 from webhook.state.shared import SharedState
 
 JOB_CONTROLLER = "system:serviceaccount:kube-system:job-controller"
@@ -28,7 +30,7 @@ _COLLECTIONS = {"Node": "/api/v1/nodes", "Pod": "/api/v1/pods", "Job": "/apis/ba
 _WRITE_SECONDS = 34
 
 
-class Clock:
+class Time:
     """Stands in for the `time` module."""
 
     def __init__(self):
@@ -105,17 +107,21 @@ class _Prompt(threading.Event):
         self._step()
 
 
+def offline_admitter(shared, write=lambda record: None):
+    return Admitter(Assumptions(shared, Offline(shared), Clock()), Recorder(shared, Clock(), write))
+
+
 class Replica:
     def __init__(self, store, policy, clock):
-        self.shared = SharedState(ClusterState(policy, PLUGINS))
-        self.state = self.shared.state
+        self.state = ClusterState(policy, PLUGINS)
+        self.shared = SharedState(self.state)
         self.informers = Informers(store, self.shared)
         # An address that cannot be dialled, so that only the Lease's age shows a holder to be gone.
         self.leadership = LeaderElector(store, Lease(store, "n", "l", LEASE_SECONDS), self.shared, self.informers, "")
         self.leadership._wake = _Prompt(lambda: self.leadership.is_leader and self.step())
         self.leadership._leader_is_gone = lambda _: False
-        self.assumptions = Assumptions(self.shared, self.leadership, lambda record: None, clock.monotonic)
-        self.admitter = Admitter(self.assumptions)
+        self.assumptions = Assumptions(self.shared, self.leadership, Clock(monotonic=clock.monotonic))
+        self.admitter = Admitter(self.assumptions, Recorder(self.shared, self.assumptions.clock, lambda record: None))
         self.informers.list_once()
 
     def step(self):

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Literal
 
 from webhook.admission import creates, subresources, updates
-from webhook.admission.assumptions import Assumptions, Call
+from webhook.admission.assumptions import Assumptions
+from webhook.admission.call import Call
 from webhook.admission.observing import observe_create
 from webhook.admission.review import ALLOWED, Request, Response, denied
+from webhook.audit.recorder import Recorder
 from webhook.engine.validation import refusal
 from webhook.model.decision import Reason
 from webhook.model.raw import Malformed, Raw
@@ -20,11 +22,11 @@ log = logging.getLogger(__name__)
 
 
 class Admitter:
-    def __init__(self, assumptions: Assumptions) -> None:
-        self._assumptions = assumptions
+    def __init__(self, assumptions: Assumptions, recorder: Recorder) -> None:
+        self._assumptions, self._shared, self._recorder = assumptions, assumptions.shared, recorder
 
     def respond(self, phase: Phase, request: Request) -> Response:
-        """Raises NotDeciding when only the holder of the Lease can answer."""
+        """Answers one review. Raises NotLeader when only the leader can."""
         return self._guarded(request, lambda call: self._route(phase, call))
 
     def give_up(self, request: Request, cause: str) -> Response:
@@ -38,9 +40,11 @@ class Admitter:
         adapter, namespace = adapter_for(request.object), request.namespace
         try:
             namespace = namespace or Raw(request.object).at("metadata").text("namespace") or "default"
-            if adapter is None or namespace in self._assumptions.shared.state.policy.exempt_namespaces:
+            if adapter is None or namespace in self._shared.policy.exempt_namespaces:
                 return ALLOWED
-            call = Call(request, adapter, request.object, namespace, self._assumptions.clock())
+            call = Call(
+                request, adapter, request.object, namespace, self._assumptions.clock.now(), self._shared, self._recorder
+            )
             try:
                 return handle(call)
             except Unavailable as error:
@@ -61,7 +65,7 @@ class Admitter:
     def _route(self, phase: Phase, call: Call) -> Response:
         assumptions, request = self._assumptions, call.request
         old = request.old_object if request.operation == "UPDATE" else None
-        if not assumptions.shared.state.policy.enforces(call.namespace):
+        if not self._shared.policy.enforces(call.namespace):
             is_new = phase == "validate" and old is None and not request.sub_resource
             return observe_create(assumptions, call) if is_new else ALLOWED
         if request.sub_resource:
@@ -75,14 +79,10 @@ class Admitter:
         return (updates.mutate_update if phase == "mutate" else updates.validate_update)(assumptions, call, old)
 
     def _unavailable(self, call: Call, cause: str) -> Response:
-        if not self._assumptions.shared.state.policy.enforces(call.namespace):
+        if not self._shared.policy.enforces(call.namespace):
             return Response(warnings=(f"gpuwarden did not look at this: {cause}",))
         decision = refusal(Reason.UNAVAILABLE, f"cannot be decided now: {cause}. Nothing was stored; try again")
-        return self._assumptions.refuse(call, self._assumptions.read(call, call.obj), decision)
+        return call.refuse(call.read(call.obj), decision)
 
     def _failure(self, namespace: str, code: int, message: str) -> Response:
-        return (
-            denied(code, message)
-            if self._assumptions.shared.state.policy.enforces(namespace)
-            else Response(warnings=(message,))
-        )
+        return denied(code, message) if self._shared.policy.enforces(namespace) else Response(warnings=(message,))

@@ -1,33 +1,34 @@
-"""The modes Audit and Check, which patch nothing and take no claims."""
+"""The modes Audit and Check, which patch nothing and assume nothing."""
 
 from dataclasses import replace
 
-from webhook.admission.assumptions import Assumptions, Call, response_for
+from webhook.admission.assumptions import Assumptions
+from webhook.admission.call import Call, response_for
 from webhook.admission.review import ALLOWED, Response
 from webhook.engine.decide import decide
-from webhook.engine.validation import is_governed
 from webhook.explain.decisions import describe
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.obstacles import Objection
 from webhook.policy.settings import Mode
+from webhook.state.snapshot import Snapshot
 from webhook.workloads.kinds import ADAPTERS
 
 _OWNER_KINDS = {each.kind for each in ADAPTERS if not each.is_pod}
 
 
 def observe_create(assumptions: Assumptions, call: Call) -> Response:
-    workload, policy = assumptions.read(call, call.obj), assumptions.shared.state.policy
+    workload, policy = call.read(call.obj), assumptions.shared.policy
     judged_with_its_owner = (
         workload.owner and workload.owner.kind in _OWNER_KINDS and call.user in policy.settings.trusted_controllers
     )
-    if judged_with_its_owner or not is_governed(workload, policy, assumptions.shared.state.nodes.plugins):
+    if judged_with_its_owner or not call.governs(workload):
         return ALLOWED
     assumptions.leadership.require_fresh()
     with assumptions.shared.locked() as state:
-        decision = decide(workload, state.policy, state)
+        decision = decide(workload, Snapshot(state).replacing(workload))
     mode = policy.mode(call.namespace)
     enforced = takes_effect(mode, decision)
-    assumptions.log(call, workload, decision, enforced=enforced)
+    call.log(workload, decision, enforced=enforced)
     response = response_for(workload, decision)
     if enforced or decision.verdict not in (Verdict.DENY, Verdict.WAIT):
         return response

@@ -7,18 +7,20 @@ import jsonpatch
 
 from webhook.admission.observing import takes_effect
 from webhook.audit.records import decision_record
+from webhook.engine import decide
 from webhook.engine.validation import refusal
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.quantities import total
 from webhook.model.raw import Json, Raw
 from webhook.model.workload import Workload
-from webhook.mutation.admit import Candidate, Mutation, admit_workload, read_workload
+from webhook.mutation.admit import Candidate, Mutation, mutation_for
 from webhook.mutation.patches import difference
 from webhook.mutation.stamping import unstamped
 from webhook.plugins.registry import watched_kind
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.catalog import CATALOG_KINDS
 from webhook.state.cluster import ClusterState
+from webhook.state.snapshot import Snapshot
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.controllers import made_by
 from webhook.workloads.kinds import adapter_for
@@ -69,13 +71,17 @@ class Preview:
     def _admit(self, adapter: Adapter, obj: Json, namespace: str) -> Mutation:
         state = self._state
         bare = unstamped(adapter, obj, state.policy) if state.policy.enforces(namespace) else obj
-        candidate = Candidate(adapter, bare, read_workload(adapter, bare, namespace, state))
+        candidate = Candidate(adapter, bare, state.read(adapter, bare, namespace))
         if not (candidate.workload.name or candidate.workload.generate_name):
             return Mutation(candidate, refusal(Reason.INVALID, "is invalid: metadata.name: is required"), bare)
         self._decided += 1
         # The same from run to run, so that output can be compared.
         decision_id = hashlib.sha256(f"{self._decided}/{candidate.workload.title}".encode()).hexdigest()[:20]
-        mutation = admit_workload(candidate, state, decision_id, self._decided)
+        decision = decide.decide(candidate.workload, Snapshot(state).replacing(candidate.workload))
+        # A count stands in for the time, where only the order matters.
+        mutation = mutation_for(
+            candidate, decision, state, decision_id, self._decided * (decision.verdict == Verdict.WAIT)
+        )
         if mutation.stamp:
             state.assume(AssumedWorkload(candidate.workload.identity, "", mutation.stamp, deadline=0))
         return mutation

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from webhook.admission.assumptions import Assumptions, Call, response_for
+from webhook.admission.assumptions import Assumptions
+from webhook.admission.call import Call, response_for
 from webhook.admission.review import ALLOWED, Response
 from webhook.engine.recheck import decide_resize
 from webhook.engine.validation import exposure_refusal
@@ -10,34 +11,36 @@ from webhook.model.decision import Verdict
 from webhook.model.quantities import excess
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp, State, stamp_of
+from webhook.state.snapshot import Snapshot
 from webhook.workloads.pod_sets import exposing_containers
 
 
 def validate_resize(assumptions: Assumptions, call: Call, old: Json) -> Response:
-    workload, stored = assumptions.read(call, call.obj), stamp_of(old)
+    workload, stored = call.read(call.obj), stamp_of(old)
     requests = workload.pod_sets[0].requests
-    if not excess(requests, assumptions.read(call, old).pod_sets[0].requests):
+    if not excess(requests, call.read(old).pod_sets[0].requests):
         return ALLOWED
     with assumptions.as_leader() as state:
-        charged = state.accounts.pod_usages.get(workload.identity)
+        charged = state.accounts.pod_usage(workload.identity)
         if stored and stored.assignments:
             queue, flavors = stored.queue, stored.assignments[0].flavors
         elif charged and charged.charge:
             queue, flavors = charged.queue, tuple(dict.fromkeys(key.flavor for key in charged.charge))
         else:
             return ALLOWED
-        decision = decide_resize(workload.identity, queue, flavors, requests, state.policy, state)
+        ledger = replace(Snapshot(state).replacing(workload).ledger, running=True)
+        decision = decide_resize(queue, flavors, requests, state.policy, ledger)
         if decision.verdict == Verdict.DENY or call.dry_run:
-            return assumptions.refuse(call, workload, decision)
+            return call.refuse(workload, decision)
         stamp = Stamp(call.decision_id, State.ADMITTED, queue, decision.assignments)
         record = assumptions.commit(replace(assumptions.tentative(workload, stamp, state), resize=True), state)
     record()
-    assumptions.log(call, workload, decision, decision_id=stamp.id)
+    call.log(workload, decision, decision_id=stamp.id)
     return response_for(workload, decision)
 
 
 def validate_ephemeral_containers(assumptions: Assumptions, call: Call, old: Json) -> Response:
     before, after = (exposing_containers(Raw(pod).at("spec").each("ephemeralContainers")) for pod in (old, call.obj))
     if added := tuple(name for name in after if name not in before):
-        return assumptions.refuse(call, assumptions.read(call, call.obj), exposure_refusal(added))
+        return call.refuse(call.read(call.obj), exposure_refusal(added))
     return ALLOWED

@@ -1,16 +1,16 @@
 """UPDATE in an enforced namespace: keep our fields, and treat growth as a new admission."""
 
-import time
 from dataclasses import replace
 
-from webhook.admission.assumptions import DRY_RUN_ID, Assumptions, Call
+from webhook.admission.assumptions import Assumptions
+from webhook.admission.call import DRY_RUN_ID, Call
 from webhook.admission.review import ALLOWED, Response
 from webhook.admission.validate import validate_stamped
-from webhook.engine.decide import History
-from webhook.engine.validation import is_governed, refusal
+from webhook.engine.decide import NEW, Case, Growing
+from webhook.engine.validation import refusal
 from webhook.model import keys
 from webhook.model.decision import Reason
-from webhook.model.raw import Json, Raw
+from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.stamp import Stamp, State, stamp_of, stamp_text
 from webhook.mutation.admit import Candidate, admit_workload
 from webhook.mutation.patches import difference
@@ -26,46 +26,45 @@ def mutate_update(assumptions: Assumptions, call: Call, old: Json) -> Response:
     if adapter.is_pod and stamp_text(call.obj) and _resumes(adapter, old, call.obj):
         # Not merely put back, since a selector added in the same update could never be removed.
         cause = f"must keep the scheduling gate {keys.GATE}: gpuwarden removes it when the pod's turn comes"
-        return assumptions.refuse(call, assumptions.read(call, call.obj), refusal(Reason.FORBIDDEN, cause))
+        return call.refuse(call.read(call.obj), refusal(Reason.FORBIDDEN, cause))
+    if stored and stored.state == State.WAITING and _is_readable(call, old):
+        # Raises Malformed for an edit that would leave it waiting for ever.
+        call.read(call.obj)
     obj = restored(adapter, call.obj, old)
     if stored is None or not _needs_admission(adapter, stored, old, obj):
         return Response(patch=difference(call.obj, obj))
-    workload = replace(assumptions.read(call, obj), suspended=False)
+    workload = replace(call.read(obj), suspended=False)
     candidate = Candidate(adapter, obj, workload, stored, adapter.templates_frozen(Raw(old)))
     with assumptions.as_leader() as state:
-        history = History()
+        case: Case = NEW
         if _is_running(adapter, stored, old) and any(each.count for each in adapter.templates(Raw(old))):
-            history = History(stored.queue, state.accounts.kept_assignments(workload.uid))
-            if not history.running:
+            if not (running := state.accounts.kept_assignments(workload.uid)):
                 raise Unavailable("the cache has not yet seen that it is running")
-        mutation = admit_workload(
-            candidate, state, call.decision_id, 0 if call.dry_run else time.time_ns() // 1000, history
-        )
+            case = Growing(stored.queue, running)
+        mutation = admit_workload(candidate, state, call.decision_id, call.stamp_time, case)
         if mutation.stamp is None and mutation.decision.reason in (Reason.UNQUEUED, Reason.NOT_GOVERNED):
             cause = f"was in queue {stored.queue} and now has none. Set the label {keys.QUEUE}, or create it anew"
-            return assumptions.refuse(call, workload, refusal(Reason.NO_QUEUE, cause))
-        return assumptions.respond_to_mutation(
-            call, mutation, state, log_dry_run=not arriving or arriving.id != DRY_RUN_ID
-        )
+            return call.refuse(workload, refusal(Reason.NO_QUEUE, cause))
+        return assumptions.respond(call, mutation, state, log_dry_run=not arriving or arriving.id != DRY_RUN_ID)
 
 
 def validate_update(assumptions: Assumptions, call: Call, old: Json) -> Response:
     adapter, stored, arriving = call.adapter, stamp_of(old), stamp_of(call.obj)
     if _changes_queue(adapter, old, call.obj) and _is_running(adapter, stored, old):
-        workload = assumptions.read(call, old)
-        if stored or is_governed(workload, assumptions.shared.state.policy, assumptions.shared.state.nodes.plugins):
+        workload = call.read(old)
+        if stored or call.governs(workload):
             cause = (
                 f"cannot change its queue ({keys.QUEUE}, or Volcano's) while it runs. Put it back, or create it anew"
             )
-            return assumptions.refuse(call, workload, refusal(Reason.FORBIDDEN, cause))
+            return call.refuse(workload, refusal(Reason.FORBIDDEN, cause))
     if stamp_text(call.obj) == stamp_text(old):
-        if stored is None or not _asks_for_more(adapter, stored, old, call.obj):
+        if stored is None or not asks_for_more(adapter, stored, old, call.obj):
             return ALLOWED
     elif stored and arriving and arriving.id != stored.id:
         # /mutate lets no other stamp through than one that we decided.
-        return validate_stamped(assumptions, call, assumptions.read(call, call.obj), arriving)
+        return validate_stamped(assumptions, call, call.read(call.obj), arriving)
     cause = "had its stamp, gate or size changed after gpuwarden saw it, by a later webhook. Tell an administrator"
-    return assumptions.refuse(call, assumptions.read(call, call.obj), refusal(Reason.FORBIDDEN, cause))
+    return call.refuse(call.read(call.obj), refusal(Reason.FORBIDDEN, cause))
 
 
 def _was_decided(assumptions: Assumptions, call: Call, arriving: Stamp) -> bool:
@@ -76,13 +75,21 @@ def _was_decided(assumptions: Assumptions, call: Call, arriving: Stamp) -> bool:
     return assumed.uid == Raw(call.obj).at("metadata").text("uid") and assumed.result.stamp_text == stamp_text(call.obj)
 
 
+def _is_readable(call: Call, obj: Json) -> bool:
+    try:
+        call.read(obj)
+    except Malformed:
+        return False
+    return True
+
+
 def _needs_admission(adapter: Adapter, stored: Stamp, old: Json, new: Json) -> bool:
     if stored.state == State.WAITING:
         return not stored.root and _changes_queue(adapter, old, new)
-    return _asks_for_more(adapter, stored, old, new)
+    return asks_for_more(adapter, stored, old, new)
 
 
-def _asks_for_more(adapter: Adapter, stored: Stamp, old: Json, new: Json) -> bool:
+def asks_for_more(adapter: Adapter, stored: Stamp, old: Json, new: Json) -> bool:
     if adapter.finished(Raw(old)) or is_held_back(adapter, new):
         return False
     if _resumes(adapter, old, new):

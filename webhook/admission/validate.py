@@ -1,10 +1,11 @@
-"""/validate of an object that carries a new stamp: turn its hold into a claim, or refuse it."""
+"""/validate of an object that carries a new stamp: commit what was assumed for it, or refuse it."""
 
 from dataclasses import replace
 
-from webhook.admission.assumptions import Assumptions, Call, response_for
+from webhook.admission.assumptions import Assumptions
+from webhook.admission.call import Call, response_for
 from webhook.admission.review import ALLOWED, Response
-from webhook.engine.decide import History, decide
+from webhook.engine.decide import Pending, decide
 from webhook.engine.recheck import recheck
 from webhook.engine.slots import decide_child
 from webhook.engine.validation import guard, refusal
@@ -14,18 +15,19 @@ from webhook.model.stamp import Stamp, State, stamp_text
 from webhook.model.workload import Workload
 from webhook.mutation.stamping import is_held_back
 from webhook.state.cluster import ClusterState
+from webhook.state.snapshot import Snapshot
 
 
 def validate_stamped(assumptions: Assumptions, call: Call, workload: Workload, stamp: Stamp) -> Response:
-    if refused := _refusal_without_state(assumptions, call, workload, stamp):
-        return assumptions.refuse(call, workload, refused)
+    if refused := _refusal_without_state(call, workload, stamp):
+        return call.refuse(workload, refused)
     if call.dry_run or (stamp.root and stamp.state == State.WAITING):
         return ALLOWED
     with assumptions.as_leader() as state:
         tentative = state.assumed.get(stamp.id)
         if tentative and tentative.uid not in ("", workload.uid):
             cause = "carries the claim of another object. Nothing was stored; submit it again"
-            return assumptions.refuse(call, workload, refusal(Reason.UNAVAILABLE, cause))
+            return call.refuse(workload, refusal(Reason.UNAVAILABLE, cause))
         result = tentative.result if tentative else None
         if tentative and result and result.stamp_text == stamp_text(call.obj) and result.patched == workload:
             decision, assumed = result.decision, replace(tentative, identity=workload.identity, uid=workload.uid)
@@ -35,32 +37,33 @@ def validate_stamped(assumptions: Assumptions, call: Call, workload: Workload, s
                 state.forget(tentative.id)
             decision, logged = _decide_again(call, workload, stamp, state), workload
             if decision.verdict == Verdict.DENY:
-                return assumptions.refuse(call, workload, decision)
+                return call.refuse(workload, decision)
             assumed = assumptions.tentative(workload, replace(stamp, assignments=decision.assignments), state)
         record = assumptions.commit(assumed, state)
     record()
     # A child within its slot was decided with its root, and the API server may ask twice about one update.
     if (assumed.durable or not stamp.root) and not (tentative and tentative.committed):
         patch, context = (result.patch, result.context) if result else (None, None)
-        assumptions.log(call, logged, decision, decision_id=assumed.id, patch=patch, context=context)
+        call.log(logged, decision, decision_id=assumed.id, patch=patch, context=context)
     return replace(response_for(logged, decision), warnings=())
 
 
-def _refusal_without_state(assumptions: Assumptions, call: Call, workload: Workload, stamp: Stamp) -> Decision | None:
+def _refusal_without_state(call: Call, workload: Workload, stamp: Stamp) -> Decision | None:
     can_be_held = call.adapter.is_pod or call.adapter.suspend_path
     if stamp.state != State.ADMITTED and can_be_held and not is_held_back(call.adapter, call.obj):
         return refusal(Reason.FORBIDDEN, "must wait, but a later webhook resumed it. Tell an administrator")
-    return guard(workload, assumptions.shared.state.policy)
+    return guard(workload, call.shared.policy)
 
 
 def _decide_again(call: Call, workload: Workload, stamp: Stamp, state: ClusterState) -> Decision:
-    """The hold has lapsed or stayed with another replica, or a later webhook changed the object."""
+    """Checks the stamp anew: its assumption has lapsed or is on another replica, or a webhook changed the object."""
     if stamp.root:
         return _recheck_child(workload, stamp, state)
+    snapshot = Snapshot(state).replacing(workload)
     if stamp.state == State.SUSPENDED:
-        return decide(workload, state.policy, state)
+        return decide(workload, snapshot)
     if stamp.state == State.WAITING:
-        decision = decide(replace(workload, suspended=False), state.policy, state, History(in_line=True))
+        decision = decide(replace(workload, suspended=False), snapshot, Pending())
         if decision.verdict == Verdict.WAIT:
             return decision
         return replace(
@@ -68,8 +71,7 @@ def _decide_again(call: Call, workload: Workload, stamp: Stamp, state: ClusterSt
         )
     old = call.request.old_object
     running = old is not None and state.accounts.reserves(Raw(old).at("metadata").text("uid"))
-    with state.accounts.lifted(workload.identity):
-        return recheck(workload, state.policy, state, stamp.queue, stamp.assignments, running=running)
+    return recheck(workload, state, replace(snapshot.ledger, running=running), snapshot.nodes, stamp)
 
 
 def _recheck_child(workload: Workload, stamp: Stamp, state: ClusterState) -> Decision:
@@ -77,7 +79,7 @@ def _recheck_child(workload: Workload, stamp: Stamp, state: ClusterState) -> Dec
     if assignment and (slots := state.accounts.slots(stamp.root, assignment.name)):
         slot = stamp.slot or next(iter(assignment.nodes), "")
         slots = replace(slots, vacant={slot: 1} if slot in slots.vacant else {})
-        decision = decide_child(workload, None, slots, state.policy, state)
+        decision = decide_child(workload, None, slots, state)
         if decision.verdict == Verdict.DENY:
             return decision
         if decision.verdict == Verdict.ADMIT and decision.assignments[0].flavors == assignment.flavors:

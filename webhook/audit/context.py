@@ -1,10 +1,9 @@
 """What a decision saw besides its workload: the `replay` and `queueUsage` parts of a record."""
 
-from datetime import UTC, datetime
-
 from webhook.audit.workload_format import RUNTIME_CLASS, WORKLOAD
-from webhook.engine.decide import resolve
+from webhook.engine.resolving import resolve
 from webhook.model.decision import Charge, Decision, QuotaKey, Reason
+from webhook.model.instant import format_timestamp
 from webhook.model.nodes import read_amounts
 from webhook.model.obstacles import BehindInLine, FlavorMismatch, GuaranteeShortfall, Objection, QuotaShortfall
 from webhook.model.quantities import format_amount
@@ -17,19 +16,15 @@ from webhook.state.cluster import ClusterState
 MAX_LOGGED_QUEUES = 32
 
 
-def timestamp() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-
-
-def decision_context(workload: Workload, decision: Decision, state: ClusterState) -> Json:
-    """Call it under the lock, before taking a hold. It only copies; `replay_section` does the formatting."""
+def decision_context(workload: Workload, decision: Decision, state: ClusterState, now: int) -> Json:
+    """Copies what the decision saw. Call it under the lock, before assuming; `replay_section` formats it later."""
     names = {each.runtime_class for each in workload.pod_sets}
     names.add(state.policy.behaviour(decision.queue).runtime_class_name or "")
     return {
-        "time": timestamp(),
+        "time": now,
         "labels": state.catalog.namespace_labels(workload.namespace),
         "usage": dict(state.usage),
-        "credit": state.credit(workload.identity),
+        "credit": state.accounts.credit(workload.identity, workload.uid),
         "runtimes": {name: found for name in names if name and (found := state.catalog.runtime_class(name))},
         "replayable": _follows_from_policy(workload, decision, state),
     }
@@ -44,7 +39,7 @@ def replay_section(workload: Workload, decision: Decision, policy: Policy, conte
     usage: Json = {name: {} for name in ([decision.queue] if abridged else queues)}
     usage |= write_charge({key: amount for key, amount in context["usage"].items() if key.queue in usage})
     section = {
-        "decidedAt": context["time"],
+        "decidedAt": format_timestamp(context["time"]),
         "workload": WORKLOAD.write(workload),
         "namespaceLabels": context["labels"],
         "runtimeClasses": {name: RUNTIME_CLASS.write(each) for name, each in context["runtimes"].items()},
@@ -98,7 +93,7 @@ def _follows_from_policy(workload: Workload, decision: Decision, state: ClusterS
         return False
     if not any(isinstance(each, Objection) for each in decision.obstacles):
         return True
-    screened = resolve(workload, state.policy, state)
+    screened = resolve(workload, state)
     return isinstance(screened, Decision) and screened.reason == decision.reason
 
 

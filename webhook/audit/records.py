@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from webhook.audit.context import decision_context, queue_usage, replay_section, timestamp
+from webhook.audit.context import queue_usage, replay_section
 from webhook.engine.quota import charge_of
 from webhook.explain.decisions import describe
 from webhook.model.decision import Charge, Decision, Reason, Verdict
+from webhook.model.instant import format_timestamp
 from webhook.model.quantities import PODS, excess, format_resources, total
 from webhook.model.raw import Json
 from webhook.model.workload import PodSet, Workload
 from webhook.policy.compiled import Policy
 from webhook.state.releases import Release
 from webhook.workloads.kinds import BY_RESOURCE
-
-__all__ = ["RequestInfo", "decision_context", "decision_record", "logged_decision", "logged_release"]
 
 SCHEMA_VERSION = 1
 
@@ -49,12 +48,14 @@ def decision_record(workload: Workload, decision: Decision, policy: Policy) -> J
     }
 
 
-def logged_decision(workload: Workload, decision: Decision, policy: Policy, request_info: RequestInfo) -> Json:
+def logged_decision(
+    workload: Workload, decision: Decision, policy: Policy, request_info: RequestInfo, now: int
+) -> Json:
     context, charge = request_info.context, charge_of(policy, decision.queue, decision.assignments)
     added = {} if request_info.dry_run else excess(charge, context.get("credit", {}))
     return {
         "event": "decision",
-        "time": timestamp(),
+        "time": format_timestamp(now),
         **decision_record(workload, decision, policy),
         "uid": workload.uid,
         "user": request_info.user,
@@ -71,13 +72,13 @@ def logged_decision(workload: Workload, decision: Decision, policy: Policy, requ
     }
 
 
-def logged_release(release: Release, policy: Policy, usage: Charge) -> Json:
+def logged_release(release: Release, policy: Policy, usage: Charge, now: int) -> Json:
     """`usage` is every queue's, now that this charge has ended."""
     identity = release.identity
     kind = BY_RESOURCE[identity.resource].kind
     return {
         "event": "release",
-        "time": timestamp(),
+        "time": format_timestamp(now),
         "schemaVersion": SCHEMA_VERSION,
         "kind": kind,
         "namespace": identity.namespace,

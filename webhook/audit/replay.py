@@ -7,11 +7,12 @@ would have kept out or let in, so it needs no record of what was running when th
 import heapq
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from webhook.audit.reading import Entry
-from webhook.audit.rehearing import Case, read_case, rehear
-from webhook.engine.quota import Ledger, charge_of
+from webhook.audit.recorded import Recorded, RecordedView, read_recorded
+from webhook.engine import decide
+from webhook.engine.quota import Ledger, charge_of, usage_without
 from webhook.explain.decisions import describe
 from webhook.model.decision import Charge, Decision, QuotaKey, Verdict
 from webhook.model.quantities import accumulate, excess, peak
@@ -60,67 +61,69 @@ class Replay:
 
     def _decide(self, record: Json, time: float) -> Json | None:
         try:
-            case = read_case(record, self._policy)
+            recorded = read_recorded(record, self._policy)
         except Malformed:
             self.unreplayable += 1
             return None
         self.replayed += 1
-        workload, logged = case.workload, record["verdict"]
+        workload, logged = recorded.workload, record["verdict"]
         self._end_imagined_work(time)
         # A refused name that is submitted again is one job, and not two.
         self._forget(workload.title)
         key = workload.uid or workload.title
         life = self._lives.get(key)
-        ledger = self._ledger(case, record, life)
-        real = peak((case.charge, case.credit)) if logged == Verdict.ADMIT or case.growing else {}
-        accumulate(self._usage.setdefault(case.queue, {}), excess(real, case.credit))
+        ledger = self._ledger(recorded, record, life)
+        real = peak((recorded.charge, recorded.credit)) if logged == Verdict.ADMIT or recorded.growing else {}
+        accumulate(self._usage.setdefault(recorded.queue, {}), excess(real, recorded.credit))
         if life and (life.fate == Verdict.DENY or (life.really_waits and life.imagined)):
             # It would never have existed, or would have started already.
-            self._put(key, _Life(time, case.queue, real, life.imagined, life.fate, logged == Verdict.WAIT))
+            self._put(key, _Life(time, recorded.queue, real, life.imagined, life.fate, logged == Verdict.WAIT))
             return None
         in_line = bool(life and life.really_waits and logged == Verdict.ADMIT)
-        decision = rehear(case, self._policy, ledger, in_line=in_line)
+        case = decide.Growing(recorded.queue, {}) if recorded.growing else decide.Pending() if in_line else decide.NEW
+        decision = decide.decide(workload, RecordedView(recorded, self._policy, ledger), case)
         enforces = self._policy.enforces(workload.namespace)
         was_enforced = record.get("mode") == "Enforce"
         stopped = decision.verdict in (Verdict.DENY, Verdict.WAIT)
         self.newly_enforced += enforces and stopped and record.get("enforced") is False
         if enforces and was_enforced:
-            self._follow(key, time, case, logged, decision, real)
+            self._follow(key, time, recorded, logged, decision, real)
         if decision.verdict == logged or (in_line and decision.verdict == Verdict.SKIP):
             return None
         answer = {
             "verdict": decision.verdict.value,
             "reason": decision.reason.value,
             "queue": decision.queue or None,
-            "message": describe(workload, decision),
+            "message": describe(workload, replace(decision, position=0)),
         }
         return {**{name: record.get(name) for name in _SHOWN}, "replayed": answer}
 
-    def _ledger(self, case: Case, record: Json, life: _Life | None) -> Ledger:
-        for name in case.queues:
+    def _ledger(self, recorded: Recorded, record: Json, life: _Life | None) -> Ledger:
+        for name in recorded.queues:
             self._usage[name] = {}
-        for key, amount in case.usage.items():
+        for key, amount in recorded.usage.items():
             self._usage[key.queue][key] = amount
         # The last word on an unlisted queue may be stale; under the record's own policy it was not in the way.
-        trusted = case.abridged and record.get("policyRevision") == self._policy.revision
-        known = [self._usage[name] for name in case.queues] if trusted else self._usage.values()
+        trusted = recorded.abridged and record.get("policyRevision") == self._policy.revision
+        known = [self._usage[name] for name in recorded.queues] if trusted else self._usage.values()
         usage = {key: amount for each in known for key, amount in each.items()}
         for key, amount in self._correction.items():
             usage[key] = max(0, usage.get(key, 0) + amount)
-        return Ledger(usage, life.imagined if life and life.imagined != life.real else case.credit, case.growing)
+        credit = life.imagined if life and life.imagined != life.real else recorded.credit
+        return Ledger(usage_without(usage, credit), credit)
 
-    def _follow(self, key: str, time: float, case: Case, logged: str, decision: Decision, real: Charge) -> None:
+    def _follow(self, key: str, time: float, recorded: Recorded, logged: str, decision: Decision, real: Charge) -> None:
         earlier = self._lives.get(key)
         imagined: Charge = charge_of(self._policy, decision.queue, decision.assignments)
-        if case.growing:
-            imagined = peak((imagined, earlier.imagined if earlier else case.credit))
+        if recorded.growing:
+            imagined = peak((imagined, earlier.imagined if earlier else recorded.credit))
         exists = logged != Verdict.DENY or bool(real)
         if not (exists or imagined):
             return
         # A refused update leaves the object in place.
-        fate = Verdict.WAIT if decision.verdict == Verdict.DENY and (earlier or case.growing) else decision.verdict
-        since = earlier.since if earlier and case.growing else time
-        self._put(key, _Life(since, decision.queue or case.queue, real, imagined, fate, logged == Verdict.WAIT))
+        fate = Verdict.WAIT if decision.verdict == Verdict.DENY and (earlier or recorded.growing) else decision.verdict
+        since = earlier.since if earlier and recorded.growing else time
+        self._put(key, _Life(since, decision.queue or recorded.queue, real, imagined, fate, logged == Verdict.WAIT))
         if imagined and not real:
             heapq.heappush(self._never_ran.setdefault(decision.queue, []), (time, key))
 

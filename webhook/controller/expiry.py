@@ -1,4 +1,4 @@
-"""Ending claims whose object never came."""
+"""Forgetting assumed workloads whose object never came."""
 
 from dataclasses import replace
 
@@ -12,12 +12,12 @@ _LOOK_AGAIN_SECONDS = 5.0
 
 
 def expire_assumed(assumptions: Assumptions) -> None:
-    now = assumptions.clock()
+    now = assumptions.clock.monotonic()
     with assumptions.as_leader() as state:
         due = [assumed for assumed in state.assumed.values() if assumed.deadline <= now]
     for assumed in sorted(due, key=lambda each: each.committed):
         stored = assumed.committed and _was_stored(assumed, assumptions)
-        with assumptions.as_leader():
+        with assumptions.as_leader() as state:
             if state.assumed.get(assumed.id) is not assumed:
                 continue
             if stored:

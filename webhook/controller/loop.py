@@ -1,29 +1,27 @@
-"""When each of the holder's chores runs."""
+"""The thread that runs the scheduler's cycles, and the loop of every other background task."""
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 
 from webhook.admission.assumptions import Assumptions
-from webhook.controller.pending_events import PendingEvents
-from webhook.controller.repair import Repairer
-from webhook.controller.scheduler import Scheduler
-from webhook.controller.ungating import Ungater
-from webhook.controller.writer import Writer
+from webhook.controller.executor import Executor
 from webhook.kube.api import Api, ApiError
 from webhook.kube.events import Events
+from webhook.scheduler.cycle import Scheduler
 from webhook.state.leadership import NotLeader, Unavailable
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.5
+# Python's locks are not fair: without a pause, the next cycle would take the lock before a create that waits for it.
+_LOCK_PAUSE_SECONDS = 0.0005
 
 
-def attempt(chore: Callable[[], object]) -> None:
-    """A chore that cannot run now runs next time, and one that fails must not stop the others."""
+def attempt(task: Callable[[], object]) -> None:
+    """Runs a task. One that cannot run now runs next time, and one that fails must not end its thread."""
     try:
-        chore()
+        task()
     except (NotLeader, Unavailable):
         pass
     except ApiError as error:
@@ -32,37 +30,49 @@ def attempt(chore: Callable[[], object]) -> None:
         log.exception("a background task failed")
 
 
-def repeat(stop: threading.Event, seconds: float, chore: Callable[[], object]) -> None:
+def repeat(stop: threading.Event, seconds: float, task: Callable[[], object]) -> None:
     while not stop.wait(seconds):
-        attempt(chore)
+        attempt(task)
 
 
 class Controller:
     def __init__(self, api: Api, assumptions: Assumptions, events: Events) -> None:
-        self._assumptions = assumptions
-        self._writer = Writer(api, assumptions)
-        self._ungater = Ungater(assumptions, self._writer, events)
-        self._scheduler = Scheduler(assumptions, self._writer, events)
-        self._pending_events = PendingEvents(assumptions, self._writer, events)
-        self._repairer = Repairer(assumptions, self._writer, self._ungater, events)
+        self._assumptions, self._clock = assumptions, assumptions.clock
+        self._scheduler = Scheduler(self._clock.new_id)
+        self._executor = Executor(api, assumptions, self._scheduler.writes, events)
 
     def run(self, stop: threading.Event) -> None:
-        # Repair reads from the API server, and a release must not wait for that.
-        threading.Thread(target=repeat, args=(stop, TICK_SECONDS, self._tick), name="repair", daemon=True).start()
-        opened = self._assumptions.shared.opened
+        requeued = self._assumptions.shared.requeued
         while not stop.is_set():
-            opened.wait(TICK_SECONDS)
-            opened.clear()
-            started = time.monotonic()
-            # Work that is running already gets room before work that waits.
-            attempt(self._ungater.run_pass)
-            attempt(self._scheduler.run_pass)
+            # A backoff or a timeout is served at the next tick.
+            requeued.wait(TICK_SECONDS)
+            requeued.clear()
+            started = self._clock.monotonic()
+            attempt(lambda: self._run_cycles(stop))
             # Under a storm of events, leave most of the time to admission.
-            stop.wait(min(TICK_SECONDS, max(0.02, 2 * (time.monotonic() - started))))
-        self._writer.close()
+            stop.wait(min(TICK_SECONDS, max(0.02, 2 * (self._clock.monotonic() - started))))
+        self._executor.close()
 
-    def _tick(self) -> None:
-        attempt(self._repairer.tick)
-        attempt(self._pending_events.tick)
+    def _run_cycles(self, stop: threading.Event) -> None:
+        """Runs cycles until nothing more is to be done at once, or for one tick."""
+        deadline = self._clock.monotonic() + TICK_SECONDS
+        while self._run_cycle() and not stop.wait(_LOCK_PAUSE_SECONDS):
+            if self._clock.monotonic() > deadline:
+                self._assumptions.shared.requeued.set()
+                return
+
+    def _run_cycle(self) -> bool:
+        """Returns whether the next is due at once."""
         with self._assumptions.shared.locked() as state:
-            self._writer.forget_finished(state)
+            try:
+                self._assumptions.leadership.term()
+            except (NotLeader, Unavailable):
+                self._scheduler.forget()
+                return False
+            now = self._clock.now()
+            cycle = self._scheduler.cycle(state, now)
+            for action in cycle.actions:
+                self._executor.execute(action, state)
+        for identity, error in cycle.faults:
+            log.error("failed on %r", "/".join(identity), exc_info=error)
+        return cycle.again_at <= now.monotonic

@@ -125,7 +125,7 @@ def unchecked_pods(survey: Survey) -> Iterator[Fault]:
             (older if since and created and created <= since else newer).append(identity)
     for pods in filter(None, (newer, older)):
         names = tuple(f"{each.namespace}/{each.name}" for each in pods)
-        free = sum(not ((found := state.accounts.pod_usages.get(each)) and found.charge) for each in pods)
+        free = sum(not ((found := state.accounts.pod_usage(each)) and found.charge) for each in pods)
         cost = f"{free} of them count against no queue" if free else "They count against their namespace's queue"
         if pods is older:
             message = f"{counted(len(pods), 'GPU pod')} from before the registration: {listed(names, 5)}."

@@ -6,10 +6,9 @@ from webhook.diagnosis import nodes
 from webhook.diagnosis.answers import Answer, advice_for_node
 from webhook.diagnosis.survey import Survey
 from webhook.diagnosis.waiting import add_quota, stored_workload
-from webhook.engine.decide import resolve
 from webhook.engine.defaulting import defaulted
-from webhook.engine.flavor_assigner import ResolvedWorkload
 from webhook.engine.flavors import merged
+from webhook.engine.resolving import ResolvedWorkload, resolve
 from webhook.model import keys
 from webhook.model.raw import Raw
 from webhook.model.spans import format_span
@@ -30,7 +29,7 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
         summary = f"{start} behind the scheduling gate {listed(gates)}, which gpuwarden did not set."
         return Answer(identity, "gated", summary, "ForeignGate", advice=["Ask the controller that owns that gate."])
     # As the scheduler sees it: whatever flavor it has is in its own selector by now.
-    plugins = state.nodes.plugins
+    plugins = state.plugins
     pod_set = replace(defaulted(workload, workload.pod_sets[0], Behaviour(), state.catalog, plugins), topology=None)
     # Of what the plugins check, only NUMA zones are known to a scheduler, and only to Volcano.
     if pod_set.scheduler == keys.VOLCANO:
@@ -38,7 +37,7 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
     else:
         pod_set = replace(pod_set, plugins={}, exclusive=())
     flavored = ResolvedWorkload(state.policy, None, (pod_set,), plugins).flavored(pod_set, merged(state.policy, ()))
-    fits = nodes.judge_nodes(state, [flavored], state.accounts.pod_usages.get(identity))
+    fits = nodes.judge_nodes(state, [flavored], state.accounts.pod_usage(identity))
     answer = Answer(identity, "pending", "", "NoRoom", nodes=nodes.grouped(fits))
     if fitting := [each.node.name for each in fits if each.cause == nodes.FITS]:
         answer.reason, answer.summary = "NotScheduled", f"{start}, though it fits on {listed(fitting, 3)}."
@@ -63,7 +62,7 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
             answer.details.append(f"The scheduler says: {each.text('message')}")
     owner = state.owner_of(identity.namespace, pod.owner.uid) if pod.owner else None
     queued = replace(workload, queue_name=workload.queue_name or (owner.queue_name if owner else NO_QUEUE))
-    if isinstance(resolved := resolve(queued, state.policy, state), ResolvedWorkload):
+    if isinstance(resolved := resolve(queued, state), ResolvedWorkload):
         add_quota(survey, answer, resolved, set())
         # Its own share is part of `used` already.
         answer.quota = [{**each, "needed": None} for each in answer.quota]

@@ -65,7 +65,7 @@ def holders(survey: Survey, queue: Queue, pairs: Iterable[Pair]) -> list[Json]:
     }
     found = [
         (key, amount, title, identity)
-        for title, (identity, charge) in _charges(state).items()
+        for title, (identity, charge) in _charges(state, {key.queue for key in wanted}).items()
         for key, amount in charge.items()
         if key in wanted
     ]
@@ -81,20 +81,15 @@ def holders(survey: Survey, queue: Queue, pairs: Iterable[Pair]) -> list[Json]:
     ]
 
 
-def _charges(state: ClusterState) -> dict[str, tuple[Identity, dict[QuotaKey, int]]]:
-    """By title. A pod counts under its owner, and an admitted job for what it has reserved."""
+def _charges(state: ClusterState, queues: set[str]) -> dict[str, tuple[Identity, dict[QuotaKey, int]]]:
+    """The charges of these queues' workloads, by title. Pods without a job object count under their owner."""
     charges: dict[str, tuple[Identity, dict[QuotaKey, int]]] = {}
-    for identity, job in state.jobs.items():
-        if job.running:
-            charges[title_of(identity)] = (identity, dict(state.credit(identity)))
-    for identity, pod in state.pods.items():
-        pod_usage = state.accounts.pod_usages.get(identity)
-        if not (pod_usage and pod_usage.charge):
+    for info in dict.fromkeys(each for name in sorted(queues) for each in state.workloads.in_queue(name)):
+        if job := state.job(info.uid):
+            charges[title_of(job.identity)] = (job.identity, dict(info.usage))
             continue
-        root = state.job(pod_usage.root)
-        title = f"{pod.owner.kind} {identity.namespace}/{pod.owner.name}" if pod.owner else title_of(identity)
-        charge = charges.setdefault(title_of(root.identity) if root else title, (identity, {}))[1]
-        accumulate(charge, pod_usage.charge)
-        if root and root.running:
-            accumulate(charge, pod_usage.covered or {}, -1)
+        for identity, pod_usage in info.pods.items():
+            owner = state.pods[identity].owner
+            title = f"{owner.kind} {identity.namespace}/{owner.name}" if owner else title_of(identity)
+            accumulate(charges.setdefault(title, (identity, {}))[1], pod_usage.charge or {})
     return charges

@@ -7,30 +7,34 @@ from webhook.diagnosis.answers import Answer, advice_for_node, advice_for_obstac
 from webhook.diagnosis.queues import holders, pairs_of, quota_record
 from webhook.diagnosis.survey import Survey, title_of
 from webhook.engine import flavors
-from webhook.engine.decide import History, decide, resolve
-from webhook.engine.flavor_assigner import ResolvedWorkload
+from webhook.engine.decide import decide
+from webhook.engine.resolving import ResolvedWorkload, resolve
 from webhook.explain.decisions import describe
 from webhook.model.decision import Decision, Reason, Verdict
+from webhook.model.instant import MICROSECONDS, Instant
 from webhook.model.obstacles import (
     BehindInLine,
     GroupShortfall,
     PluginShortfall,
     QuotaShortfall,
+    Restarting,
     RoomShortfall,
 )
 from webhook.model.quantities import format_amount
 from webhook.model.spans import format_span
-from webhook.model.stamp import Stamp
 from webhook.model.text import counted
 from webhook.model.workload import Identity, PodSet, Workload
-from webhook.mutation.admit import read_workload
 from webhook.policy.compiled import ANY_FLAVOR
+from webhook.scheduler.pending import decide_pending
+from webhook.state.pending import PendingWorkload
+from webhook.state.snapshot import Snapshot
 from webhook.workloads.kinds import BY_RESOURCE
 
 _ABOUT_NODES = (RoomShortfall, PluginShortfall, GroupShortfall)
 _WAITS_FOR = {
     Reason.NO_ROOM: "waits for room on the nodes",
     Reason.OVER_QUOTA: "waits for quota",
+    Reason.INVALID: "waits, and cannot start as it is written",
     Reason.IMPOSSIBLE: "waits for more than the cluster or its queue can ever give",
 }
 
@@ -38,22 +42,21 @@ _WAITS_FOR = {
 def stored_workload(survey: Survey, identity: Identity) -> Workload:
     """As if it were running, since that is the question."""
     adapter = BY_RESOURCE[identity.resource]
-    return replace(
-        read_workload(adapter, survey.workloads[identity], identity.namespace, survey.state), suspended=False
-    )
+    return replace(survey.state.read(adapter, survey.workloads[identity], identity.namespace), suspended=False)
 
 
-def explain_waiter(survey: Survey, identity: Identity, stamp: Stamp) -> Answer:
-    state, workload = survey.state, stored_workload(survey, identity)
-    decision = decide(workload, state.policy, state, History(avoid=stamp.avoid, in_line=True))
-    line = state.pending.queues().get(stamp.queue, [])
-    ahead, queue = line[: line.index(identity)] if identity in line else [], state.policy.queues.get(stamp.queue)
-    if decision.verdict == Verdict.ADMIT and ahead and queue and queue.strict_fifo:
-        behind = BehindInLine(stamp.queue, len(ahead))
-        decision = Decision(Verdict.WAIT, Reason.OVER_QUOTA, stamp.queue, obstacles=(behind,))
-    answer = Answer(identity, "waiting", "", queue=stamp.queue, position=len(ahead) + 1, ahead=[*map(title_of, ahead)])
-    if decision.verdict in (Verdict.ADMIT, Verdict.SKIP):
-        _fits_already(survey, answer, stamp)
+def decide_as_new(survey: Survey, workload: Workload) -> Decision:
+    return decide(workload, Snapshot(survey.state).replacing(workload))
+
+
+def explain_waiter(survey: Survey, pending: PendingWorkload) -> Answer:
+    state, workload = survey.state, pending.workload
+    decision = decide_pending(pending, state, Instant(round(survey.now.timestamp() * MICROSECONDS), 0.0))
+    ahead = [title_of(each.identity) for each in state.pending.line(pending.queue) if each.key < pending.key]
+    answer = Answer(pending.identity, "waiting", "", queue=pending.queue, position=len(ahead) + 1, ahead=ahead)
+    restarting = next((each for each in decision.obstacles if isinstance(each, Restarting)), None)
+    if restarting or decision.verdict in (Verdict.ADMIT, Verdict.SKIP):
+        _needs_no_room(answer, pending, restarting)
         return answer
     add_decision(survey, answer, workload, decision)
     waits_for = _WAITS_FOR.get(decision.reason, "waits, and the policy no longer lets it start")
@@ -69,8 +72,8 @@ def explain_waiter(survey: Survey, identity: Identity, stamp: Stamp) -> Answer:
 
 
 def explain_suspended(survey: Survey, identity: Identity) -> Answer:
-    state, workload = survey.state, stored_workload(survey, identity)
-    decision = decide(workload, state.policy, state)
+    workload = stored_workload(survey, identity)
+    decision = decide_as_new(survey, workload)
     summary = f"{workload.title} is suspended, and not by gpuwarden: its owner or another controller must resume it."
     answer = Answer(identity, "suspended", summary, queue=decision.queue)
     if decision.verdict in (Verdict.DENY, Verdict.WAIT):
@@ -91,7 +94,7 @@ def add_decision(survey: Survey, answer: Answer, workload: Workload, decision: D
     first, *rest = describe(workload, replace(decision, position=0)).split("\n")
     answer.details += [f"It{first.removeprefix(workload.title)}", *(each.strip() for each in rest)]
     answer.advice += [each for obstacle in decision.obstacles for each in advice_for_obstacle(obstacle)]
-    resolved = resolve(workload, state.policy, state)
+    resolved = resolve(workload, state)
     if not isinstance(resolved, ResolvedWorkload):
         return
     add_quota(
@@ -139,15 +142,15 @@ def _flavor_choices(resolved: ResolvedWorkload, pod_set: PodSet) -> list[flavors
     return [each for each in choices if not flavors.mismatch(each, pod_set)]
 
 
-def _fits_already(survey: Survey, answer: Answer, stamp: Stamp) -> None:
-    title, record = title_of(answer.identity), survey.state.record(answer.identity)
-    pause = stamp.not_before / 10**6 - survey.now.timestamp()
-    answer.reason = "Replanning" if stamp.replans else "AboutToStart"
-    if record and stamp.replans and record.uid in survey.state.accounts.child_usage:
+def _needs_no_room(answer: Answer, pending: PendingWorkload, restarting: Restarting | None) -> None:
+    title = title_of(pending.identity)
+    answer.reason = "Replanning" if pending.stamp.replans else "AboutToStart"
+    if restarting and restarting.pods_left:
         answer.summary = f"{title} was planned again after a node failed it, and starts once its old pods are gone."
         answer.advice.append("If a pod stays Terminating on a dead node, delete it with --force, or delete the Node.")
-    elif pause > 0:
-        answer.summary = f"{title} was planned again after a node failed it, and starts in {format_span(pause)}."
+    elif restarting:
+        pause = format_span(restarting.backoff_seconds)
+        answer.summary = f"{title} was planned again after a node failed it, and starts in {pause}."
     else:
         answer.summary = f"{title} fits now, and should start within seconds."
         answer.advice.append(

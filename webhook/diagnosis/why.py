@@ -7,8 +7,7 @@ from webhook.diagnosis.answers import Answer
 from webhook.diagnosis.pending import explain_pending
 from webhook.diagnosis.survey import Survey, title_of
 from webhook.diagnosis.targets import pods_of
-from webhook.diagnosis.waiting import add_decision, explain_suspended, explain_waiter, stored_workload
-from webhook.engine.decide import decide
+from webhook.diagnosis.waiting import add_decision, decide_as_new, explain_suspended, explain_waiter, stored_workload
 from webhook.model import keys
 from webhook.model.decision import Verdict
 from webhook.model.raw import Json, Raw
@@ -60,8 +59,8 @@ def _runs(survey: Survey, identity: Identity) -> bool:
 
 def _explain_job(survey: Survey, job: JobRecord, events: Events) -> Answer:
     identity = job.identity
-    if job.waiting:
-        return explain_waiter(survey, identity, job.waiting)
+    if pending := survey.state.pending.get(identity):
+        return explain_waiter(survey, pending)
     if job.stamp and job.stamp.state == State.WAITING:
         return _explain_out_of_line(survey, identity, job.stamp.queue)
     if job.suspended:
@@ -80,7 +79,7 @@ def _explain_job(survey: Survey, job: JobRecord, events: Events) -> Answer:
     answer.details += [f"{Raw(each).text('reason')}: {Raw(each).text('message')}" for each in latest]
     if not job.stamp and not pods:
         workload = stored_workload(survey, identity)
-        decision = decide(workload, survey.policy, survey.state)
+        decision = decide_as_new(survey, workload)
         if decision.verdict in (Verdict.DENY, Verdict.WAIT):
             answer.details.append("gpuwarden did not admit it, and would not now:")
             add_decision(survey, answer, workload, decision)
@@ -110,8 +109,8 @@ def _explain_pod(survey: Survey, pod: PodRecord, events: Events) -> Answer:
         return Answer(identity, "terminating", f"{title} is being deleted, and holds its quota until it is gone.")
     if pod.waiting and pod.waiting.root:
         return _explain_gated_child(survey, pod, pod.waiting.root, events)
-    if pod.waiting:
-        return explain_waiter(survey, identity, pod.waiting)
+    if pending := survey.state.pending.get(identity):
+        return explain_waiter(survey, pending)
     if phase == "Pending":
         return explain_pending(survey, identity)
     if phase == "Running":

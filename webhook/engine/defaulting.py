@@ -49,10 +49,6 @@ def with_levels(pod_sets: tuple[PodSet, ...], policy: Policy, queue: Queue | Non
 
 
 def priority_of(workload: Workload, catalog: CatalogView) -> int:
-    return max(
-        (
-            catalog.priority(each.priority_class) if each.priority is None else each.priority
-            for each in workload.pod_sets
-        ),
-        default=0,
+    return catalog.highest_priority(
+        each.priority_class if each.priority is None else each.priority for each in workload.pod_sets
     )

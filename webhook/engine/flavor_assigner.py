@@ -1,24 +1,19 @@
 """One try at fitting a whole workload into given quota and given nodes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from webhook.engine import flavors, placement
-from webhook.engine.guarantees import guarantee_shortfall
-from webhook.engine.plugin import Plugin
+from webhook.engine.placer import LazyObstacle, Placed, Placer
 from webhook.engine.quota import Ledger, charge_for, charge_of
-from webhook.engine.room import Need, NodeSnapshot, PodSetInFlavor
-from webhook.engine.topology.groups import plan_together, why_not
+from webhook.engine.resolving import ResolvedWorkload
+from webhook.engine.room import Need
 from webhook.engine.validation import accelerators
 from webhook.model.decision import Assignment, Charge
 from webhook.model.obstacles import Obstacle, QuotaShortfall
 from webhook.model.quantities import CPU, Resources, scaled, total
-from webhook.model.workload import Identity, PodSet
+from webhook.model.workload import PodSet
 from webhook.policy.compiled import Policy, Queue
-
-# Working out why nodes fall short costs more than finding that they do, and is often not needed.
-LazyObstacle = Callable[[], Obstacle]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,45 +23,22 @@ class Failure:
     within_quota: bool
 
 
-@dataclass(frozen=True, slots=True)
-class ResolvedWorkload:
-    policy: Policy
-    queue: Queue | None
-    pod_sets: tuple[PodSet, ...]
-    plugins: Sequence[Plugin]
-    placeable: bool = True
-    # What a running Job holds, by pod set, when it asks to grow.
-    running: Mapping[str, Assignment] = field(default_factory=dict)
-    identity: Identity | None = None
-
-    @property
-    def queue_name(self) -> str:
-        return self.queue.name if self.queue else ""
-
-    def flavored(self, pod_set: PodSet, choice: flavors.FlavorChoice) -> PodSetInFlavor:
-        held = self.running.get(pod_set.name)
-        main_resource = next(iter(accelerators(self.policy, pod_set)), CPU)
-        rules = tuple(filter(None, (each.required(pod_set, choice) for each in self.plugins)))
-        return PodSetInFlavor(pod_set, choice, main_resource, self.placeable, rules, held.domain if held else {})
-
-
-def assign_flavors(
-    resolved: ResolvedWorkload, ledger: Ledger, snapshot: NodeSnapshot
-) -> tuple[Assignment, ...] | Failure:
+def assign_flavors(resolved: ResolvedWorkload, ledger: Ledger, placer: Placer) -> tuple[Assignment, ...] | Failure:
+    """An assignment for every pod set, or what stops the first that gets none."""
     done = {each.name: Assignment(each.name, 0, each.requests) for each in resolved.pod_sets if not each.count}
-    for unit in units(resolved):
+    for unit in _units(resolved):
         spent = charge_of(resolved.policy, resolved.queue_name, done.values())
-        result = _assign(resolved, unit, ledger, spent, snapshot)
+        result = _assign(resolved, unit, ledger, spent, placer)
         if isinstance(result, Failure):
             return result
-        for pod_set, (assignment, new_nodes) in zip(unit, result, strict=True):
-            done[pod_set.name] = assignment
+        for pod_set, placed in zip(unit, result, strict=True):
+            done[pod_set.name] = placed.assignment
             if len(done) < len(resolved.pod_sets):
-                snapshot = snapshot.after(pod_set, new_nodes)
+                placer = placer.after(pod_set, placed.added)
     return tuple(done[each.name] for each in resolved.pod_sets)
 
 
-def units(resolved: ResolvedWorkload) -> list[list[PodSet]]:
+def _units(resolved: ResolvedWorkload) -> list[list[PodSet]]:
     """Pod sets that share a flavor and a domain, or else one alone."""
 
     def size(pod_set: PodSet) -> tuple[int, int, int]:
@@ -84,52 +56,49 @@ def units(resolved: ResolvedWorkload) -> list[list[PodSet]]:
 
 
 def _assign(
-    resolved: ResolvedWorkload, unit: list[PodSet], ledger: Ledger, spent: Charge, snapshot: NodeSnapshot
-) -> list[tuple[Assignment, Mapping[str, int]]] | Failure:
-    """The first flavor where quota and nodes both fit, and the nodes that each pod set newly takes."""
-    policy, held = resolved.policy, next(filter(None, (resolved.running.get(each.name) for each in unit)), None)
+    resolved: ResolvedWorkload, unit: list[PodSet], ledger: Ledger, spent: Charge, placer: Placer
+) -> list[Placed] | Failure:
+    """Places the unit in the first flavor where quota and nodes both fit."""
+    running = next(filter(None, (resolved.running.get(each.name) for each in unit)), None)
+    if running:
+        choices = [flavors.merged(resolved.policy, running.flavors)]
+    else:
+        choices = placer.order(unit[0], _flavor_choices(resolved, _as_one(unit), ledger, spent))
     obstacles: list[LazyObstacle] = []
     within_quota = False
-    for choice in (
-        [flavors.merged(policy, held.flavors)] if held else _flavor_choices(resolved, as_one(unit), ledger, spent)
-    ):
-        needs = [_need(resolved, each, choice, held) for each in unit]
-        if blocked := _blocked(resolved, needs, ledger, spent, snapshot):
+    for choice in choices:
+        needs = [_need(resolved, each, choice, running) for each in unit]
+        if blocked := _blocked(resolved, needs, ledger, spent, placer):
             obstacles.append(partial(_known, blocked))
             continue
         within_quota = True
-        if choice.autoscaled or (held and not held.nodes):
-            return [(placement.unplanned(each.flavored), {}) for each in needs]
-        constraints = (each.constraint(needs, snapshot, policy, resolved.identity) for each in resolved.plugins)
-        constraint = next(filter(None, constraints), None)
-        if (plans := plan_together(needs, snapshot, constraint)) is not None:
-            pin, placed = policy.behaviour(resolved.queue_name).pin, list[tuple[Assignment, Mapping[str, int]]]()
-            for need, plan in zip(needs, plans, strict=True):
-                assignment = placement.planned(need.flavored, snapshot, total((need.kept, plan)), pin)
-                placed.append((constraint.assign(assignment, need.flavored, pin) if constraint else assignment, plan))
+        if choice.autoscaled or (running and not running.nodes):
+            return [Placed(placement.unplanned(each.flavored), {}) for each in needs]
+        placed = placer.place(resolved, needs)
+        if isinstance(placed, list):
             return placed
-        obstacles.append(partial(why_not, needs, snapshot, constraint))
+        obstacles.append(placed)
     return Failure(tuple(obstacles), within_quota)
 
 
-def as_one(unit: list[PodSet]) -> PodSet:
+def _as_one(unit: list[PodSet]) -> PodSet:
     if len(unit) == 1:
         return unit[0]
     return replace(unit[0], count=1, requests=total(scaled(each.requests, each.count) for each in unit))
 
 
 def _need(
-    resolved: ResolvedWorkload, pod_set: PodSet, choice: flavors.FlavorChoice, held_by_unit: Assignment | None
+    resolved: ResolvedWorkload, pod_set: PodSet, choice: flavors.FlavorChoice, running_in_unit: Assignment | None
 ) -> Need:
-    flavored, held = resolved.flavored(pod_set, choice), resolved.running.get(pod_set.name)
-    if held_by_unit and not held and pod_set.group:
-        flavored = replace(flavored, within=held_by_unit.domain)
-    kept = placement.first_pods(held.nodes, pod_set.count) if held else {}
+    flavored, running = resolved.flavored(pod_set, choice), resolved.running.get(pod_set.name)
+    if running_in_unit and not running and pod_set.group:
+        flavored = replace(flavored, within=running_in_unit.domain)
+    kept = placement.first_pods(running.nodes, pod_set.count) if running else {}
     return Need(flavored, pod_set.count - sum(kept.values()), kept)
 
 
 def _blocked(
-    resolved: ResolvedWorkload, needs: list[Need], ledger: Ledger, spent: Charge, snapshot: NodeSnapshot
+    resolved: ResolvedWorkload, needs: list[Need], ledger: Ledger, spent: Charge, placer: Placer
 ) -> Obstacle | None:
     """What rules a flavor out before any node is chosen."""
     policy, choice, pod_sets = resolved.policy, needs[0].flavored.choice, [each.flavored.pod_set for each in needs]
@@ -143,10 +112,7 @@ def _blocked(
         if each is not pod_sets[-1]:
             charge = charge_for(policy, resolved.queue_name, choice.flavors, each.requests)
             spent = total((spent, scaled(charge, each.count)))
-    if not policy.guaranteed_queues or choice.autoscaled:
-        return None
-    wanted = total(scaled(each.flavored.pod_set.requests, each.more) for each in needs)
-    return guarantee_shortfall(policy, resolved.queue, ledger, snapshot, wanted)
+    return None if choice.autoscaled else placer.kept_for_others(resolved, needs, ledger)
 
 
 def _known(obstacle: Obstacle) -> Obstacle:
@@ -215,7 +181,7 @@ def quota_shortfall(
                 per_pod=charge[key],
                 needed=needed,
                 available=available,
-                used=ledger.used(queue.pool, pair),
+                used=ledger.charged(queue, pair),
                 nominal=queue.pool.quotas[pair].nominal,
                 ceiling=Ledger().available(queue, pair),
                 cohort=queue.pool.parent.name if queue.pool.parent else "",

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-from webhook.engine.decide import History, resolve
-from webhook.engine.flavor_assigner import ResolvedWorkload, quota_shortfall
+from webhook.engine.flavor_assigner import quota_shortfall
 from webhook.engine.flavors import merged
 from webhook.engine.guarantees import guarantee_shortfall
 from webhook.engine.quota import Ledger, charge_of
+from webhook.engine.resolving import ResolvedWorkload, resolve
 from webhook.engine.room import NodeSnapshot
 from webhook.engine.validation import refusal
-from webhook.engine.view import ClusterView
+from webhook.engine.view import PolicyView
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
 from webhook.model.quantities import Resources, peak, scaled, total
-from webhook.model.workload import Identity, Workload
+from webhook.model.stamp import Stamp
+from webhook.model.workload import Workload
 from webhook.policy.compiled import Policy
 
 _RETRY = "Nothing was stored; submit it again"
@@ -20,15 +21,14 @@ _RETRY = "Nothing was stored; submit it again"
 
 def recheck(
     workload: Workload,
-    policy: Policy,
-    state: ClusterView,
-    queue: str,
-    assignments: tuple[Assignment, ...],
-    *,
-    running: bool,
+    view: PolicyView,
+    ledger: Ledger,
+    nodes: NodeSnapshot,
+    stamp: Stamp,
 ) -> Decision:
-    """Admits the same queue, flavors and nodes at the workload's final size, if they still fit."""
-    resolved = resolve(workload, policy, state, History(queue=queue if running else ""))
+    """Admits the stamp's queue, flavors and nodes at the workload's final size, if they still fit."""
+    policy, queue, assignments, running = view.policy, stamp.queue, stamp.assignments, ledger.running
+    resolved = resolve(workload, view, queue if running else "")
     if isinstance(resolved, Decision):
         return (
             resolved
@@ -40,7 +40,6 @@ def recheck(
         each.name not in by_name or each.count > by_name[each.name].count for each in resolved.pod_sets
     ):
         return refusal(Reason.UNAVAILABLE, f"changed its queue or its pod count after it was planned. {_RETRY}")
-    ledger = Ledger(state.usage, state.credit(workload.identity), running)
     final: list[Assignment] = []
     for pod_set in resolved.pod_sets:
         assignment = by_name[pod_set.name]
@@ -52,19 +51,18 @@ def recheck(
             return Decision(Verdict.DENY, Reason.OVER_QUOTA, queue, obstacles=(short,))
         final.append(assignment)
     wanted = total(scaled(each.requests, each.count) for each in final if each.nodes)
-    if not running and guarantee_shortfall(policy, resolved.queue, ledger, NodeSnapshot(state.nodes), wanted):
+    if not running and guarantee_shortfall(policy, resolved.queue, ledger, nodes, wanted):
         return refusal(Reason.UNAVAILABLE, f"would now take what another queue is guaranteed. {_RETRY}", queue=queue)
-    if not running and (full := _first_full_node(resolved, state, final)):
+    if not running and (full := _first_full_node(resolved, nodes, final)):
         return refusal(Reason.UNAVAILABLE, f"no longer fits its planned node {full}. {_RETRY}", queue=queue)
     return Decision(Verdict.ADMIT, Reason.ADMITTED, queue, tuple(final))
 
 
-def _first_full_node(resolved: ResolvedWorkload, state: ClusterView, assignments: list[Assignment]) -> str:
-    snapshot = NodeSnapshot(state.nodes)
+def _first_full_node(resolved: ResolvedWorkload, snapshot: NodeSnapshot, assignments: list[Assignment]) -> str:
     for pod_set, assignment in zip(resolved.pod_sets, assignments, strict=True):
         room = resolved.flavored(pod_set, merged(resolved.policy, assignment.flavors)).room(snapshot)
         for name, pods in assignment.nodes.items():
-            row = state.nodes.row_of(name)
+            row = snapshot.nodes.row_of(name)
             if row is None or room[row] < pods:
                 return name
         snapshot = snapshot.after(pod_set, assignment.nodes)
@@ -72,10 +70,9 @@ def _first_full_node(resolved: ResolvedWorkload, state: ClusterView, assignments
 
 
 def decide_resize(
-    identity: Identity, queue: str, flavors: tuple[str, ...], requests: Resources, policy: Policy, state: ClusterView
+    queue: str, flavors: tuple[str, ...], requests: Resources, policy: Policy, ledger: Ledger
 ) -> Decision:
-    """A running pod at a new size. Whether its node has room is the kubelet's to say."""
-    ledger = Ledger(state.usage, state.credit(identity), running=True)
+    """Checks a running pod's new size against quota. Whether its node has room is the kubelet's to say."""
     if short := quota_shortfall(policy, policy.queues.get(queue), ledger, flavors, requests, 1, {}):
         reason = Reason.IMPOSSIBLE if short.needed > short.ceiling else Reason.OVER_QUOTA
         return Decision(Verdict.DENY, reason, queue, obstacles=(short,))

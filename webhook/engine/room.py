@@ -42,9 +42,6 @@ class NodeSnapshot:
         free: IntArray = np.maximum(whole - (self.delta.get(resource, 0) if self.ideal else self.used(resource)), 0)
         return free
 
-    def idle(self) -> "NodeSnapshot":
-        return NodeSnapshot(self.nodes, ideal=True)
-
     def after(self, pod_set: PodSet, plan: Mapping[str, int]) -> "NodeSnapshot":
         """With these pods planned too."""
         by_row = {row: pods for name, pods in plan.items() if (row := self.nodes.row_of(name)) is not None}

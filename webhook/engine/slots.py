@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from webhook.engine.defaulting import defaulted
-from webhook.engine.flavor_assigner import ResolvedWorkload, quota_shortfall
+from webhook.engine.flavor_assigner import quota_shortfall
 from webhook.engine.flavors import merged
 from webhook.engine.placement import plan_nodes
 from webhook.engine.quota import Ledger
+from webhook.engine.resolving import ResolvedWorkload
 from webhook.engine.room import NodeSnapshot, PodSetInFlavor
 from webhook.engine.validation import accelerators, check_against_queue, guard
 from webhook.engine.view import ClusterView, NodeView
@@ -52,14 +53,13 @@ def is_lost(name: str, nodes: NodeView) -> bool:
     return bool(name) and not (node and node.ready)
 
 
-def decide_child(workload: Workload, rank: int | None, slots: Slots, policy: Policy, state: ClusterView) -> Decision:
+def decide_child(workload: Workload, rank: int | None, slots: Slots, state: ClusterView) -> Decision:
     """Admits it to one node, or has it wait behind the gate. The assignment's requests are the slot's."""
+    policy = state.policy
     if refused := guard(workload, policy):
         return refused
     assignment, queue = slots.assignment, policy.queues.get(slots.queue)
-    pod_set = defaulted(
-        workload, workload.pod_sets[0], policy.behaviour(slots.queue), state.catalog, state.nodes.plugins
-    )
+    pod_set = defaulted(workload, workload.pod_sets[0], policy.behaviour(slots.queue), state.catalog, state.plugins)
     pod_set = replace(pod_set, topology=None)
     stranded = slots.stranded(state.nodes)
     if slots.spare + stranded.total() <= 0:
@@ -67,7 +67,7 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, policy: Pol
     # A stranded pod may still be running, so it keeps its charge, and its replacement needs quota of its own.
     if extra := excess(pod_set.requests, assignment.requests if slots.spare > 0 else {}):
         if accelerators(policy, replace(pod_set, requests=extra)) and (
-            refused := check_against_queue(pod_set, policy, queue, state.nodes.plugins)
+            refused := check_against_queue(pod_set, policy, queue, state.plugins)
         ):
             return refused
         if short := quota_shortfall(policy, queue, Ledger(state.usage), assignment.flavors, extra, 1, {}):
@@ -76,7 +76,7 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, policy: Pol
     one = replace(assignment, count=1, soft=bool(pod_set.unmodelled))
     if not assignment.nodes:
         return Decision(Verdict.ADMIT, Reason.ADMITTED, slots.queue, (one,))
-    flavored = ResolvedWorkload(policy, queue, (pod_set,), state.nodes.plugins, workload.placeable).flavored(
+    flavored = ResolvedWorkload(policy, queue, (pod_set,), state.plugins, workload.placeable).flavored(
         pod_set, merged(policy, assignment.flavors)
     )
     own = slots.by_rank[rank] if rank is not None and 0 <= rank < len(slots.by_rank) else None
@@ -116,7 +116,7 @@ def _choices(
         if name in slots.vacant and _still_holds(flavored, slots.assignment, name, state):
             yield name, name
     tried, snapshot = [], NodeSnapshot(state.nodes)
-    for plugin in state.nodes.plugins:
+    for plugin in state.plugins:
         if (allowed := plugin.replacement_nodes(slots.assignment, policy)) is not None:
             snapshot = replace(snapshot, only=allowed if snapshot.only is None else allowed & snapshot.only)
     for name in candidates:

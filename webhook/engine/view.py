@@ -1,6 +1,6 @@
 """What the engine may ask about the cluster. The state layer answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from webhook.model.decision import Charge
 from webhook.model.nodes import Node
 from webhook.model.quantities import Resources
 from webhook.model.selectors import NodeAffinity, Toleration
-from webhook.model.workload import Identity
+from webhook.policy.compiled import Policy
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,24 +53,29 @@ class CatalogView(Protocol):
 
     def runtime_class(self, name: str) -> RuntimeClass | None: ...
 
-    def priority(self, priority_class: str) -> int: ...
+    def highest_priority(self, priorities: Iterable[int | str]) -> int:
+        """Of numbers and of names of PriorityClasses."""
 
     def volume_affinities(self, namespace: str, claim: str) -> tuple[NodeAffinity, ...] | None:
         """Where the claim's volume can be used; None unless it is bound."""
 
 
-class ClusterView(Protocol):
+class PolicyView(Protocol):
+    """All that it takes to find a workload's queue and to check its form."""
+
     @property
-    def nodes(self) -> NodeView: ...
+    def policy(self) -> Policy: ...
 
     @property
     def catalog(self) -> CatalogView: ...
 
     @property
+    def plugins(self) -> Sequence[Plugin]: ...
+
+
+class ClusterView(PolicyView, Protocol):
+    @property
+    def nodes(self) -> NodeView: ...
+
+    @property
     def usage(self) -> Charge: ...
-
-    def credit(self, identity: Identity) -> Charge:
-        """What this name is charged already, and a new admission under it would replace."""
-
-    def waiting_ahead(self, queue: str, priority: int, identity: Identity) -> int:
-        """How many others in the queue's line would go before a newcomer of this priority."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from webhook.engine.flavor_assigner import ResolvedWorkload
 from webhook.engine.flavors import FlavorChoice, merged
+from webhook.engine.resolving import ResolvedWorkload
 from webhook.model.decision import Assignment
 from webhook.model.text import listed
 from webhook.model.workload import PodSet

@@ -10,6 +10,7 @@ from webhook.model.obstacles import (
     Obstacle,
     PluginShortfall,
     QuotaShortfall,
+    Restarting,
     RoomShortfall,
 )
 from webhook.model.quantities import PODS
@@ -27,7 +28,13 @@ def describe_obstacle(obstacle: Obstacle, *, waiting: bool = False, name_pod_set
         case FlavorMismatch():
             return f"cannot use flavor {obstacle.flavor}: {obstacle.cause}."
         case BehindInLine():
-            return f"is behind {counted(obstacle.ahead, 'waiting workload')} in the StrictFIFO queue {obstacle.queue}."
+            ahead = counted(obstacle.ahead, "waiting workload") if obstacle.ahead else "others"
+            return f"is behind {ahead} in the StrictFIFO queue {obstacle.queue}."
+        case Restarting():
+            if obstacle.pods_left:
+                return f"is planned again once its old pods have gone ({counted(obstacle.pods_left, 'pod')} left)."
+            failed = counted(obstacle.replans, "plan")
+            return f"has had {failed} fail, and gets its next in {obstacle.backoff_seconds:.0f} s."
         case QuotaShortfall():
             return _quota(obstacle, waiting)
         case RoomShortfall():

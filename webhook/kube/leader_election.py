@@ -22,6 +22,7 @@ from webhook.model.quantities import peak
 from webhook.model.raw import Json
 from webhook.model.workload import Identity
 from webhook.state.assumed import COMMITTED_SECONDS, AssumedWorkload
+from webhook.state.cluster import ClusterState
 from webhook.state.leadership import NotLeader, Unavailable
 from webhook.state.shared import SharedState
 from webhook.state.watched import WORKLOAD_KINDS
@@ -144,7 +145,7 @@ class LeaderElector:
             all_assumed = tuple(each for each in state.assumed.values() if leaving or _is_worth_writing(each))
             versions = {name: version for name, version in self._shared.versions.items() if name in BY_RESOURCE}
             if leaving:
-                self._step_down()
+                self._step_down(state)
         started = time.monotonic()
         try:
             text = self._encoder.encode(Journal(self._address, peak((versions, self._inherited_versions)), all_assumed))
@@ -157,8 +158,8 @@ class LeaderElector:
             self._renewed_at = started
         except NotLeader as error:
             batch.error = error
-            with self._shared.locked():
-                self._step_down()
+            with self._shared.locked() as state:
+                self._step_down(state)
         except Exception as error:
             batch.error = Unavailable(f"its claim could not be written to the Lease ({error})")
             raise
@@ -179,16 +180,15 @@ class LeaderElector:
                 raise NotLeader from None
             self._see(self._lease.swap(current, holder, text))
 
-    def _step_down(self) -> None:
-        """Call under the lock."""
+    def _step_down(self, state: ClusterState) -> None:
         if not self.is_leader:
             return
         log.info("no longer holding the Lease")
         self.is_leader, self._term = False, self._term + 1
         self._batch.error = NotLeader()
         self._batch.done.set()
-        for decision_id in list(self._shared.state.assumed):
-            self._shared.state.forget(decision_id)
+        for decision_id in list(state.assumed):
+            state.forget(decision_id)
 
     def _campaign(self) -> None:
         seen_before = bool(self._last_journal)
@@ -243,7 +243,7 @@ class LeaderElector:
             self._inherited_versions, self._batch = dict(inherited.versions), _Batch(threading.Event())
             self._renewed_at, self._not_before = started, 0.0 if complete else started + COMMITTED_SECONDS
             self.is_leader, self.leader_address = True, ""
-            state.requeue_generation += 1
+            state.requeue()
         log.info(
             "holding the Lease, with %d claims%s", len(inherited.assumed), "" if complete else "; its journal was lost"
         )

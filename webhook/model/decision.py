@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from webhook.model.obstacles import Obstacle
 from webhook.model.quantities import Resources
@@ -65,7 +65,7 @@ class Assignment:
     # Whether its pods are of Guaranteed QoS. Set only where a plugin's accounting depends on it.
     guaranteed: bool = False
     # What plugins have decided, under the keys that the stamp stores it with.
-    plugins: Mapping[str, Any] = field(default_factory=dict)
+    plugins: Mapping[str, str] = field(default_factory=dict)
 
     def with_plugin(self, key: str, value: str) -> "Assignment":
         return replace(self, plugins={**self.plugins, key: value}) if value else self

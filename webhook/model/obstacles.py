@@ -112,7 +112,17 @@ class GuaranteeShortfall:
 @dataclass(frozen=True, slots=True)
 class BehindInLine:
     queue: str
+    # 0 when the number is not known.
     ahead: int
+
+
+@dataclass(frozen=True, slots=True)
+class Restarting:
+    """What a workload that is planned again waits for, apart from quota and nodes."""
+
+    replans: int
+    pods_left: int
+    backoff_seconds: float
 
 
 Obstacle = (
@@ -124,4 +134,5 @@ Obstacle = (
     | GroupShortfall
     | GuaranteeShortfall
     | BehindInLine
+    | Restarting
 )

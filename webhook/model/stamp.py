@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
+from typing import Annotated, Final, Literal
 
 import msgspec
 
@@ -15,7 +16,7 @@ from webhook.model.nodes import read_amounts
 from webhook.model.quantities import PODS, format_resources, shared
 from webhook.model.raw import Json, Raw
 
-VERSION = 1
+VERSION: Final = 1
 _READABLE_BYTES = 4096
 # A plan of 100,000 nodes with long names is smaller than this; a forged stamp may not be.
 _LARGEST_BYTES = 8 * 2**20
@@ -41,30 +42,79 @@ class Stamp:
     # A waiter's place in line: higher priority first, then the earlier `since` (Unix microseconds).
     priority: int = 0
     since: int = 0
+    # When it was last admitted. Like `priority` and `since`, it is missing from older admitted stamps.
+    admitted_at: int = 0
     # How often repair has planned it again, when it may next start, and the nodes that failed it.
     replans: int = 0
     not_before: int = 0
     avoid: tuple[str, ...] = ()
 
-    def encode(self) -> str:
-        return pack(msgspec.json.encode(self.to_json()), _READABLE_BYTES)
+    @property
+    def queued_at(self) -> int:
+        """When it joined its queue. An older release left `since` out when it planned a job again."""
+        return self.since or self.not_before
 
-    def to_json(self) -> Json:
-        return _without_empty(
+    def encode(self) -> str:
+        stored = _StoredStamp(
             v=VERSION,
             claim=self.id,
-            state=self.state.value,
+            state=self.state,
             queue=self.queue,
             root=self.root,
             slot=self.slot,
-            podSets=[_assignment_json(each) for each in self.assignments],
+            pod_sets=tuple(map(_write_assignment, self.assignments)),
             priority=self.priority,
             since=self.since,
+            admitted_at=self.admitted_at,
             replans=self.replans,
-            notBefore=self.not_before,
+            not_before=self.not_before,
             avoid=self.avoid,
-            added=self.added,
+            added=dict(self.added),
         )
+        return pack(msgspec.json.encode(stored), _READABLE_BYTES)
+
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+
+class _StoredPodSet(msgspec.Struct, rename="camel", omit_defaults=True):
+    """The stored names, which never change. Any other key of a pod set belongs to a plugin."""
+
+    name: str = ""
+    count: _Count = 0
+    requests: Json = {}
+    flavors: list[str] = []
+    nodes: dict[str, _Count] = {}
+    pin: list[str] = []
+    soft: bool = False
+    domain: dict[str, str] = {}
+    slice_path: list[str] = []
+    slice_size: _Count = 0
+    guaranteed: bool = False
+
+
+class _StoredStamp(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=True):
+    """The stored names, which never change."""
+
+    v: Literal[1]
+    claim: str = ""
+    state: State
+    queue: str = ""
+    root: str = ""
+    slot: str = ""
+    pod_sets: tuple[Json, ...] = ()
+    priority: _Int64 = 0
+    since: _Int64 = 0
+    admitted_at: _Int64 = 0
+    replans: _Int64 = 0
+    not_before: _Int64 = 0
+    avoid: tuple[str, ...] = ()
+    added: dict[str, Json] = {}
+
+
+_DECODER = msgspec.json.Decoder(_StoredStamp, strict=False)
+_POD_SET_KEYS = frozenset(_StoredPodSet.__struct_encode_fields__)
 
 
 def stamp_text(obj: Json) -> str:
@@ -80,73 +130,57 @@ def stamp_of(obj: Json) -> Stamp | None:
 @lru_cache(maxsize=256)
 def decode(text: str) -> Stamp | None:
     try:
-        return from_json(Raw(read_json(unpack(text, _LARGEST_BYTES))))
+        stored: _StoredStamp = read_json(unpack(text, _LARGEST_BYTES), _DECODER)
+        assignments = tuple(map(_read_assignment, stored.pod_sets))
     except ValueError:
         return None
-
-
-def from_json(raw: Raw) -> Stamp:
-    if raw.integer("v") != VERSION:
-        raise raw.error("v", "not a stamp version that this release reads")
-    added = raw.at("added")
     return Stamp(
-        id=raw.text("claim"),
-        state=State(raw.text("state")),
-        queue=raw.text("queue"),
-        assignments=tuple(_read_assignment(each) for each in raw.each("podSets")),
-        added={name: added.at(name).data for name in added.data},
-        root=raw.text("root"),
-        slot=raw.text("slot"),
-        priority=raw.integer("priority") or 0,
-        since=raw.integer("since") or 0,
-        replans=raw.integer("replans") or 0,
-        not_before=raw.integer("notBefore") or 0,
-        avoid=raw.texts("avoid"),
+        id=stored.claim,
+        state=stored.state,
+        queue=stored.queue,
+        assignments=assignments,
+        added=stored.added,
+        root=stored.root,
+        slot=stored.slot,
+        priority=stored.priority,
+        since=stored.since,
+        admitted_at=stored.admitted_at,
+        replans=stored.replans,
+        not_before=stored.not_before,
+        avoid=stored.avoid,
     )
 
 
-def _assignment_json(assignment: Assignment) -> Json:
-    requests = {name: amount for name, amount in assignment.requests.items() if name != PODS}
-    return _without_empty(
+def _write_assignment(assignment: Assignment) -> Json:
+    stored = _StoredPodSet(
         name=assignment.name,
         count=assignment.count,
-        requests=format_resources(requests),
-        flavors=assignment.flavors,
-        nodes=assignment.nodes,
-        pin=assignment.pin,
+        requests=format_resources({name: amount for name, amount in assignment.requests.items() if name != PODS}),
+        flavors=list(assignment.flavors),
+        nodes=dict(assignment.nodes),
+        pin=list(assignment.pin),
         soft=assignment.soft,
-        domain=assignment.domain,
-        slicePath=assignment.slice_path,
-        sliceSize=assignment.slice_size,
+        domain=dict(assignment.domain),
+        slice_path=list(assignment.slice_path),
+        slice_size=assignment.slice_size,
         guaranteed=assignment.guaranteed,
-        **assignment.plugins,
     )
+    return {**msgspec.to_builtins(stored), **assignment.plugins}
 
 
-def _read_assignment(raw: Raw) -> Assignment:
-    nodes = raw.at("nodes")
+def _read_assignment(data: Json) -> Assignment:
+    stored = msgspec.convert(data, _StoredPodSet, strict=False)
     return Assignment(
-        name=raw.text("name"),
-        count=_count(raw, "count"),
-        requests=shared({**read_amounts(raw.at("requests")), PODS: 1}),
-        flavors=raw.texts("flavors"),
-        nodes={name: _count(nodes, name) for name in nodes.data},
-        pin=raw.texts("pin"),
-        soft=raw.flag("soft"),
-        domain=raw.text_map("domain"),
-        slice_path=raw.texts("slicePath"),
-        slice_size=_count(raw, "sliceSize"),
-        guaranteed=raw.flag("guaranteed"),
-        plugins={key: raw.text(key) for key in ("numaPolicy", "switchRole") if raw.text(key)},
+        name=stored.name,
+        count=stored.count,
+        requests=shared({**read_amounts(Raw(stored.requests)), PODS: 1}),
+        flavors=tuple(stored.flavors),
+        nodes=stored.nodes,
+        pin=tuple(stored.pin),
+        soft=stored.soft,
+        domain=stored.domain,
+        slice_path=tuple(stored.slice_path),
+        slice_size=stored.slice_size,
+        guaranteed=stored.guaranteed,
+        plugins={key: value for key, value in data.items() if key not in _POD_SET_KEYS and isinstance(value, str)},
     )
-
-
-def _count(raw: Raw, key: str) -> int:
-    count = raw.integer(key) or 0
-    if not 0 <= count < 2**31:
-        raise raw.error(key, "not a number of pods")
-    return count
-
-
-def _without_empty(**fields: object) -> Json:
-    return {name: value for name, value in fields.items() if value}

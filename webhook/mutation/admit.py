@@ -1,21 +1,22 @@
-"""From an object to a decision and the object as it should be stored. All but reading needs the state's lock."""
+"""From an object to a decision and the object as it should be stored."""
 
 from dataclasses import dataclass, replace
 
-from webhook.engine.decide import History, decide
+from webhook.engine.decide import NEW, Case, Growing, New, decide
 from webhook.engine.slots import decide_child, waits_for_slot
 from webhook.model import keys
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.raw import Json, Raw
-from webhook.model.stamp import Stamp, State
+from webhook.model.stamp import Stamp, State, stamp_of
 from webhook.model.workload import Workload
 from webhook.mutation.overlays import overlays
-from webhook.mutation.stamping import stamped
+from webhook.mutation.patches import set_at
+from webhook.mutation.stamping import STAMP_PATH, stamped, with_waiting
 from webhook.state.cluster import ClusterState
+from webhook.state.snapshot import Snapshot
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.kinds import ADAPTERS, BY_RESOURCE
 from webhook.workloads.pod import MAIN
-from webhook.workloads.requests import NO_DEFAULTS
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,29 +38,44 @@ class Mutation:
     stamp: Stamp | None = None
 
 
-def read_workload(adapter: Adapter, obj: Json, namespace: str, state: ClusterState) -> Workload:
-    # A pod that has a UID has been through the LimitRanger already.
-    defaulted = adapter.is_pod and Raw(obj).at("metadata").text("uid")
-    return adapter.read(
-        obj, namespace, state.nodes.plugins, NO_DEFAULTS if defaulted else state.catalog.container_defaults(namespace)
-    )
+def stored_candidate(adapter: Adapter, source: Json, workload: Workload) -> Candidate:
+    return Candidate(adapter, source, workload, stamp_of(source), adapter.templates_frozen(Raw(source)))
 
 
-def admit_workload(
-    candidate: Candidate, state: ClusterState, decision_id: str, now: int, history: History | None = None
-) -> Mutation:
-    """`now`, in Unix microseconds, is its place in line if it has to wait."""
-    with state.accounts.lifted(candidate.workload.identity):
-        decision = decide(candidate.workload, state.policy, state, history or History())
-    return mutation_for(candidate, decision, state, decision_id, now)
+def admit_create(candidate: Candidate, state: ClusterState, decision_id: str, user: str, now: int) -> Mutation:
+    """Decides a new object: as a child if a stamped job pays for it, and otherwise as a workload of its own."""
+    trusted = user in state.policy.settings.trusted_controllers
+    root = root_of(candidate.workload, state, trusted=trusted)
+    if root and not candidate.adapter.is_pod:
+        # Such as an MPIJob's launcher: its pods will find the same root.
+        return Mutation(candidate, Decision(Verdict.SKIP, Reason.NOT_GOVERNED), candidate.obj)
+    if root:
+        mutation = admit_pod(candidate, root, state, decision_id, trusted=trusted)
+        if candidate.workload.placeable or mutation.decision.verdict != Verdict.WAIT:
+            return mutation
+    return admit_workload(candidate, state, decision_id, now, New(state.avoided.nodes(candidate.workload.owner)))
+
+
+def admit_workload(candidate: Candidate, state: ClusterState, decision_id: str, now: int, case: Case = NEW) -> Mutation:
+    """Decides a root. `now`, in Unix microseconds, is stored as the time when it was queued or admitted."""
+    decision = decide(candidate.workload, Snapshot(state).replacing(candidate.workload), case)
+    return mutation_for(candidate, decision, state, decision_id, now, growing=isinstance(case, Growing))
 
 
 def mutation_for(
-    candidate: Candidate, decision: Decision, state: ClusterState, decision_id: str, now: int = 0
+    candidate: Candidate, decision: Decision, state: ClusterState, decision_id: str, now: int, *, growing: bool = False
 ) -> Mutation:
-    replans, avoid = (candidate.stored.replans, candidate.stored.avoid) if candidate.stored else (0, ())
+    """Stamps a root with a decision, and adds what its pods need."""
     if decision.verdict == Verdict.ADMIT:
-        stamp = Stamp(decision_id, State.ADMITTED, decision.queue, decision.assignments, replans=replans, avoid=avoid)
+        stamp = Stamp(decision_id, State.ADMITTED, decision.queue, decision.assignments, priority=decision.priority)
+        stored = candidate.stored or stamp
+        stamp = replace(
+            stamp,
+            since=stored.queued_at if growing or stored.state == State.WAITING else 0,
+            admitted_at=stored.admitted_at if growing else now,
+            replans=stored.replans,
+            avoid=stored.avoid,
+        )
     elif decision.verdict == Verdict.WAIT:
         stamp = Stamp(decision_id, State.WAITING, decision.queue, priority=decision.priority, since=now)
     elif decision.reason == Reason.SUSPENDED:
@@ -67,6 +83,12 @@ def mutation_for(
     else:
         return Mutation(candidate, decision, candidate.obj)
     return _mutation(candidate, decision, stamp, state)
+
+
+def let_go(candidate: Candidate) -> Mutation:
+    """Resumes a waiter whose namespace is no longer enforced, and takes its stamp off."""
+    obj = set_at(with_waiting(candidate.adapter, candidate.obj, False), STAMP_PATH, None)
+    return Mutation(candidate, Decision(Verdict.SKIP, Reason.EXEMPT), obj)
 
 
 def root_of(workload: Workload, state: ClusterState, *, trusted: bool) -> str | None:
@@ -79,9 +101,7 @@ def root_of(workload: Workload, state: ClusterState, *, trusted: bool) -> str | 
             return job.uid if job.stamp else None
         # Such as an MPIJob's launcher, which the cache may show before the MPIJob.
         owner = job.owner
-    if (
-        decision_id := state.accounts.committed_root(owner.uid)
-    ) and decision_id.identity.namespace == workload.namespace:
+    if (assumed := state.accounts.committed_root(owner.uid)) and assumed.identity.namespace == workload.namespace:
         return owner.uid
     # Its controller can be ahead of our cache.
     from_our_template = workload.pod_sets and workload.pod_sets[0].marked
@@ -92,14 +112,14 @@ def root_of(workload: Workload, state: ClusterState, *, trusted: bool) -> str | 
 def admit_pod(
     candidate: Candidate, root: str, state: ClusterState, decision_id: str, *, trusted: bool = True
 ) -> Mutation:
-    """Only a trusted controller's pod gets a slot at once; any other waits until it is stored."""
+    """Gives a child a slot of its root's plan. Unless a trusted controller made it, it waits until it is stored."""
     pod = Raw(candidate.obj)
     job = state.job(root)
     slots = state.accounts.slots(root, pod.at("metadata", "labels").text(keys.POD_SET, MAIN))
     if slots and trusted:
         adapters = [BY_RESOURCE[job.identity.resource]] if job else ADAPTERS
         rank = next((rank for each in adapters if (rank := each.rank(pod)) is not None), None)
-        decision = decide_child(candidate.workload, rank, slots, state.policy, state)
+        decision = decide_child(candidate.workload, rank, slots, state)
     else:
         decision = waits_for_slot(slots.queue if slots else job.stamp.queue if job and job.stamp else "")
     if decision.verdict == Verdict.DENY:

@@ -28,7 +28,7 @@ def overlays(
         # An update can bring a new role.
         first = is_new or not (adapter.is_pod or pod_set.marked)
         target = PatchTarget(pod_set, assignment, behaviour, None if adapter.is_pod else raw, bool(stamp.root), first)
-        patches = [patch for each in state.nodes.plugins if (patch := each.patch(target))]
+        patches = [patch for each in state.plugins if (patch := each.patch(target))]
         annotations = {key: value for each in patches for key, value in each.annotations.items()}
         scheduler = None
         if first and not pod_set.scheduler:

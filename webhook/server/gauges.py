@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from webhook.model.decision import QuotaKey
+from webhook.model.instant import MICROSECONDS
 from webhook.model.nodes import Node
 from webhook.model.quantities import CPU
 from webhook.policy.compiled import Policy
@@ -29,7 +30,7 @@ class ClusterGauges(Collector):
         # Admissions wait for this lock, so it covers copying alone.
         with self._shared.locked() as state:
             policy, usage, nodes = state.policy, dict(state.usage), list(state.nodes.rows)
-            all_assumed, lines = list(state.assumed.values()), state.pending.queues()
+            all_assumed, waiters = list(state.assumed.values()), list(state.pending)
         yield from _quota(policy, usage)
         yield from _accelerators(policy, filter(None, nodes))
         committed = sum(each.committed for each in all_assumed)
@@ -41,11 +42,10 @@ class ClusterGauges(Collector):
         )
         waiting: dict[tuple[str, ...], float] = {(name,): 0 for name in policy.queues}
         longest, now = dict(waiting), time.time()
-        for name, line in lines.items():
-            key = (name if name in policy.queues else "",)
-            waiting[key] = waiting.get(key, 0) + len(line)
-            waits = (now - each.waiting.since / 1e6 for each in map(state.record, line) if each and each.waiting)
-            longest[key] = max([longest.get(key, 0), *waits])
+        for each in waiters:
+            key = (each.queue if each.queue in policy.queues else "",)
+            waiting[key] = waiting.get(key, 0) + 1
+            longest[key] = max(longest.get(key, 0), now - each.stamp.queued_at / MICROSECONDS if each.record else 0)
         yield gauge("waiting_workloads", "Workloads in a queue's line.", ["queue"], waiting)
         yield gauge("longest_wait_seconds", "How long the oldest in a queue's line has waited.", ["queue"], longest)
 

@@ -21,7 +21,7 @@ class ReplicaGauges(Collector):
 
     def collect(self) -> Iterator[Metric]:
         replica = self._replica
-        policy, is_leader = replica.shared.state.policy, replica.leadership is None or replica.leadership.is_leader
+        policy, is_leader = replica.shared.policy, replica.leadership is None or replica.leadership.is_leader
         yield gauge("build_info", "The release that is running.", ["version"], {(self._version,): 1})
         yield _flag("ready", "Whether /readyz passes.", not replica.unreadiness())
         yield _flag("lease_holder", "Whether this replica is the one that decides.", is_leader)

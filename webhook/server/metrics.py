@@ -37,7 +37,7 @@ class Metrics:
 
     def count(self, record: Json) -> None:
         if record["event"] == "decision" and not record["dryRun"]:
-            queue = record["queue"] if record["queue"] in self._shared.state.policy.queues else ""
+            queue = record["queue"] if record["queue"] in self._shared.policy.queues else ""
             enforced = "true" if record["enforced"] else "false"
             self._decisions.labels(queue, record["verdict"], record["reason"], enforced).inc()
 

@@ -16,11 +16,11 @@ class PolicyReloader:
         # Why the folder is not the policy in force; empty when it is.
         self.error = ""
         self._folder, self._shared = folder, shared
-        self._last_seen = self._last_tried = shared.state.policy.revision
+        self._last_seen = self._last_tried = shared.policy.revision
 
     def poll(self) -> None:
         """Acts on a change once two polls agree, so that a half-finished checkout is passed over."""
-        current = self._shared.state.policy
+        current = self._shared.policy
         try:
             files = read_policy_files(self._folder)
             revision = revision_of(files)

@@ -9,6 +9,7 @@ from functools import partial
 from webhook.admission.admitter import Admitter
 from webhook.admission.assumptions import Assumptions
 from webhook.audit.log import AuditLog
+from webhook.audit.recorder import Recorder
 from webhook.controller.expiry import expire_assumed
 from webhook.controller.loop import TICK_SECONDS, Controller, repeat
 from webhook.controller.registration import REGISTRATION_SECONDS, sync_registration
@@ -25,6 +26,7 @@ from webhook.server.metrics import Metrics
 from webhook.server.options import Options
 from webhook.server.release_log import ReleaseLog
 from webhook.server.reloading import PolicyReloader
+from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
 from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
@@ -56,13 +58,15 @@ class Replica:
             self.informers = Informers(self.api, self.shared)
             lease = Lease(self.api, options.namespace, options.name, LEASE_SECONDS)
             self.leadership = LeaderElector(self.api, lease, self.shared, self.informers, options.advertise)
-        self.assumptions = Assumptions(self.shared, self.leadership or Offline(self.shared), self._audit)
-        self.dispatcher = Dispatcher(Admitter(self.assumptions), self.leadership, certificates)
+        clock = Clock()
+        recorder = Recorder(self.shared, clock, self._audit)
+        self.assumptions = Assumptions(self.shared, self.leadership or Offline(self.shared), clock)
+        self.dispatcher = Dispatcher(Admitter(self.assumptions, recorder), self.leadership, certificates)
         self._stop = threading.Event()
         # The policy that the registration was last compared with, and when to compare again.
         self._registration_seen = (state.policy, 0.0)
-        self._release_log = ReleaseLog(self.shared, self.leadership, self._audit)
-        state.releases.on_release = self._release_log.note
+        self._release_log = ReleaseLog(recorder, self.leadership)
+        state.accounts.on_release = self._release_log.note
         self.metrics.registry.register(ClusterGauges(self.shared))
         self.metrics.registry.register(ReplicaGauges(self))
 
@@ -77,7 +81,7 @@ class Replica:
             self._thread("lease", self.leadership.run)
             self._every(TICK_SECONDS, "releases", self._release_log.catch_up)
             self._thread("events", events.run)
-            self._thread("controller", controller.run)
+            self._thread("scheduler", controller.run)
             self._every(TICK_SECONDS, "registration", self._keep_registration_current)
         if self.keeper and self.options.keeping:
             seconds = min(REGISTRATION_SECONDS, self.options.keeping.terms.poll_seconds)
@@ -105,7 +109,7 @@ class Replica:
     def _keep_registration_current(self) -> None:
         assert self.api
         self.assumptions.leadership.term()
-        policy, now = self.shared.state.policy, time.monotonic()
+        policy, now = self.shared.policy, time.monotonic()
         if policy is not self._registration_seen[0] or now >= self._registration_seen[1]:
             self._registration_seen = (policy, now + REGISTRATION_SECONDS)
             self.registered = sync_registration(self.api, policy, self.options.name)
@@ -117,5 +121,5 @@ class Replica:
     def _thread(self, name: str, run: Callable[[threading.Event], None]) -> None:
         threading.Thread(target=run, args=(self._stop,), name=name, daemon=True).start()
 
-    def _every(self, seconds: float, name: str, chore: Callable[[], object]) -> None:
-        self._thread(name, lambda stop: repeat(stop, seconds, chore))
+    def _every(self, seconds: float, name: str, task: Callable[[], object]) -> None:
+        self._thread(name, lambda stop: repeat(stop, seconds, task))

@@ -1,266 +1,218 @@
 """Quota usage and node usage, kept as running sums.
 
-Every pod that is not finished or gated is charged directly. An *account*, one for each name that has a
-running job object or claims, adds whatever those reserve beyond their pods. So a root costs
-max(reserved, pods), and claims on one name cost their largest.
+Every pod that is not finished or gated is charged directly. The reservation of a name adds whatever its job object
+and its assumed workloads reserve beyond their pods. So a root costs max(reserved, pods), and workloads that are
+assumed under one name cost their largest.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
-from webhook.engine.quota import charge_for
+from webhook.engine.plugin import NodeUse
 from webhook.engine.slots import Slots
 from webhook.model.decision import Assignment, Charge, QuotaKey
-from webhook.model.quantities import accumulate, excess, peak, scaled, total
-from webhook.model.stamp import Stamp, State
+from webhook.model.quantities import accumulate, excess, peak
 from webhook.model.workload import Identity
 from webhook.policy.compiled import Policy
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.node_index import NodeIndex
 from webhook.state.pod_usage import NO_CHARGE, PodUsage
 from webhook.state.records import JobRecord
+from webhook.state.releases import Release
+from webhook.state.reservations import Reservation
 from webhook.state.slots import SlotBook
-
-
-@dataclass(slots=True)
-class ChildUsage:
-    """A root's children, added up. It outlives the root, so that orphans stay counted."""
-
-    covered: dict[QuotaKey, int] = field(default_factory=dict)
-    # By pod set; `filled` then by planned node.
-    pods: dict[str, int] = field(default_factory=dict)
-    terminating: dict[str, int] = field(default_factory=dict)
-    filled: dict[str, dict[str, int]] = field(default_factory=dict)
-    # Terminating pods, by pod set and then by slot and node.
-    leaving: dict[str, dict[tuple[str, str], int]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
-class _Reservation:
-    uid: str
-    stamp: Stamp
-    counts: Mapping[str, int]
-    # Whether children may be given its slots.
-    firm: bool
-
-
-@dataclass(slots=True)
-class _Account:
-    job: JobRecord | None = None
-    assumed: dict[str, AssumedWorkload] = field(default_factory=dict)
-    # Derived from the two above.
-    reserved: Charge = field(default_factory=dict)
-    current: _Reservation | None = None
-    # Whose children it counts.
-    uid: str = ""
-    top_up: Charge = field(default_factory=dict)
-    books: dict[str, SlotBook] = field(default_factory=dict)
-
-
-_NO_CHILDREN = ChildUsage()
+from webhook.state.workloads import NO_CHILDREN, ChildUsage, Workloads
 
 
 class Accounts:
     def __init__(self, policy: Policy, nodes: NodeIndex) -> None:
         self.policy = policy
         self.usage: dict[QuotaKey, int] = {}
-        self.child_usage: dict[str, ChildUsage] = {}
-        self.pod_usages: dict[Identity, PodUsage] = {}
+        self.workloads = Workloads()
+        self.on_release: Callable[[Release], None] = lambda release: None
         self._nodes = nodes
-        self._accounts: dict[Identity, _Account] = {}
-        self._by_uid: dict[str, Identity] = {}
+        self._pods: dict[Identity, PodUsage] = {}
+        self._reservations: dict[Identity, Reservation] = {}
 
     def put_pod_usages(self, changes: Mapping[Identity, PodUsage | None]) -> None:
-        """Applied together, so that a pod takes over from its claim without the slot falling vacant."""
+        """Applies them together, so that a stored pod takes over from its assumed one with no vacant slot between."""
         touched: dict[str, set[str]] = {}
         for key, new in changes.items():
-            old = self.pod_usages.pop(key, None)
+            old = self._pods.pop(key, None)
             if new:
-                self.pod_usages[key] = new
-            for pod_usage, sign in ((new, 1), (old, -1)) if new != old else ():
-                if pod_usage:
-                    self._count(pod_usage, sign)
-                    if pod_usage.root:
-                        touched.setdefault(pod_usage.root, set()).add(pod_usage.slot)
-            if key in self._accounts:
-                self._settle(key, None)
+                self._pods[key] = new
+            self.workloads.put_pod(key, old, new)
+            if new != old:
+                for pod, sign in ((new, 1), (old, -1)):
+                    if pod:
+                        self._count(pod, sign, touched)
+            if key in self._reservations:
+                self._settle(self._reservations[key], None)
         for root, slots in touched.items():
-            if root in self._by_uid:
-                self._settle(self._by_uid[root], slots)
+            if reservation := self._reservation_of(root):
+                self._settle(reservation, slots)
 
     def put_job(self, identity: Identity, job: JobRecord | None) -> None:
-        """Only a stamped job object in a governed namespace belongs here."""
-        if job or identity in self._accounts:
-            self._accounts.setdefault(identity, _Account()).job = job
-            self._reserve(identity)
+        """Takes in a stamped job object of a governed namespace; None for any other, and for one that is gone."""
+        if job or identity in self._reservations:
+            reservation = self._reservations.setdefault(identity, Reservation(identity))
+            reservation.job = job
+            self._reserve(reservation)
 
     def assume(self, assumed: AssumedWorkload) -> None:
-        identity = _account_name(assumed)
-        self._accounts.setdefault(identity, _Account()).assumed[assumed.id] = assumed
-        self._reserve(identity)
+        identity = _reserving_name(assumed)
+        reservation = self._reservations.setdefault(identity, Reservation(identity))
+        reservation.assumed[assumed.id] = assumed
+        self._reserve(reservation)
 
     def forget(self, assumed: AssumedWorkload) -> None:
-        identity = _account_name(assumed)
-        del self._accounts[identity].assumed[assumed.id]
-        self._reserve(identity)
+        reservation = self._reservations[_reserving_name(assumed)]
+        del reservation.assumed[assumed.id]
+        self._reserve(reservation)
+
+    def note_charge(self, identity: Identity, uid: str, queue: str) -> None:
+        """Remembers a root's largest charge for its release. Call when it may have begun to cost, or to cost more."""
+        pod = self._pods.get(identity)
+        charge = pod.charge if pod and pod.charge else self.credit(identity, uid)
+        if charge and not (pod and pod.root):
+            info = self.workloads.open(uid)
+            known = info.release.charge if info.release else NO_CHARGE
+            if sum(charge.values()) > sum(known.values()):
+                info.release = Release(identity, uid, queue, charge)
+
+    def release_if_free(self, uid: str) -> None:
+        """Reports the release of a root that no longer costs anything. Call when it may have stopped."""
+        info = self.workloads.get(uid)
+        if info and info.release and info.costs_nothing:
+            release, info.release = info.release, None
+            self.workloads.refile(info)
+            self.on_release(release)
+
+    def pod_usage(self, identity: Identity) -> PodUsage | None:
+        return self._pods.get(identity)
 
     def assumed_for(self, identity: Identity) -> list[AssumedWorkload]:
-        account = self._accounts.get(identity)
-        return list(account.assumed.values()) if account else []
+        reservation = self._reservations.get(identity)
+        return list(reservation.assumed.values()) if reservation else []
 
-    def credit(self, identity: Identity) -> Charge:
-        account = self._accounts.get(identity, _Account())
-        return peak((account.reserved, self._pods_charge(identity, account)))
+    def credit(self, identity: Identity, uid: str) -> Charge:
+        """What this name is charged already, and an admission of the object with this UID would replace."""
+        if reservation := self._reservations.get(identity):
+            if not reservation.job and reservation.uid != uid and self._children(reservation.uid).pods:
+                # The pods of a deleted job run on beside its successor.
+                return reservation.top_up
+            return peak((reservation.reserved, self._pods_charge(reservation)))
+        pod = self._pods.get(identity)
+        return (pod and pod.charge) or NO_CHARGE
+
+    def assumed_slots(self, identity: Identity) -> list[NodeUse]:
+        """The nodes that are kept for this name only by a plan that is assumed, and that a new one would replace."""
+        reservation = self._reservations.get(identity)
+        return reservation.vacant_slots() if reservation and not reservation.stored_plan() else []
 
     def reserves(self, uid: str) -> bool:
-        return uid in self._by_uid and bool(self._accounts[self._by_uid[uid]].reserved)
+        reservation = self._reservation_of(uid)
+        return bool(reservation and reservation.reserved)
 
     def slots(self, uid: str, pod_set: str) -> Slots | None:
-        """None unless that root is admitted and running."""
-        account = self._accounts.get(self._by_uid[uid]) if uid in self._by_uid else None
-        if not account or not account.current or pod_set not in account.books:
+        """One pod set of a root, as its next child finds it; None unless that root is admitted and running."""
+        reservation = self._reservation_of(uid)
+        if not reservation or not reservation.current or pod_set not in reservation.books:
             return None
-        current, book, children = account.current, account.books[pod_set], self.child_usage.get(uid, _NO_CHILDREN)
-        firm = current if current.firm else _job_reservation(account.job)
+        current, book, children = reservation.current, reservation.books[pod_set], self._children(uid)
+        firm = current if current.firm else reservation.stored_plan()
         if firm is None:
             return None
-        spare = firm.counts.get(pod_set, 0) - children.pods.get(pod_set, 0)
         return Slots(
             current.stamp.queue,
             book.assignment,
             book.by_rank,
-            book.held,
-            spare,
-            children.terminating.get(pod_set, 0),
+            book.vacant,
+            spare=firm.counts.get(pod_set, 0) - children.pods.get(pod_set, 0),
+            terminating=children.terminating.get(pod_set, 0),
             # With several pod sets, an extra pod would use up what is reserved for the others.
-            leaving=children.leaving.get(pod_set, {}) if len(account.books) == 1 else {},
+            leaving=children.leaving.get(pod_set, {}) if len(reservation.books) == 1 else {},
             filled=children.filled.get(pod_set, {}),
         )
 
     def kept_assignments(self, uid: str) -> dict[str, Assignment]:
         """A running root's plan by pod set, less the slots that it has given up."""
-        account = self._accounts[self._by_uid[uid]] if uid in self._by_uid else _Account()
-        kept_assignments = {}
-        for name, book in account.books.items():
-            filled = self.child_usage.get(uid, _NO_CHILDREN).filled.get(name, {})
+        reservation, assignments = self._reservation_of(uid), {}
+        if reservation is None:
+            return {}
+        for name, book in reservation.books.items():
+            filled = self._children(uid).filled.get(name, {})
             nodes = {
                 node: kept
                 for node, pods in book.assignment.nodes.items()
-                if (kept := min(pods, filled.get(node, 0) + book.held.get(node, 0)))
+                if (kept := min(pods, filled.get(node, 0) + book.vacant.get(node, 0)))
             }
             if book.assignment.count and (nodes or not book.assignment.nodes):
-                kept_assignments[name] = replace(book.assignment, nodes=nodes)
-        return kept_assignments
+                assignments[name] = replace(book.assignment, nodes=nodes)
+        return assignments
 
     def committed_root(self, uid: str) -> AssumedWorkload | None:
-        """The committed claim of a job object that the watch has not shown yet."""
-        all_assumed = self.assumed_for(self._by_uid[uid]) if uid in self._by_uid else []
-        return next((each for each in all_assumed if each.uid == uid and each.committed), None)
+        """A job object that is committed, and that the watch has not shown yet."""
+        reservation = self._reservation_of(uid)
+        assumed = reservation.assumed.values() if reservation else ()
+        return next((each for each in assumed if each.uid == uid and each.committed), None)
 
-    @contextmanager
-    def lifted(self, identity: Identity) -> Iterator[None]:
-        """While a name is decided again, its earlier claims keep their quota but give up their nodes."""
-        account = self._accounts.get(identity)
-        if not account or not account.assumed:
-            yield
-            return
-        self._follow(identity, account, _job_reservation(account.job))
-        try:
-            yield
-        finally:
-            self._reserve(identity)
+    def _reservation_of(self, uid: str) -> Reservation | None:
+        info = self.workloads.get(uid)
+        return info.reservation if info else None
 
-    def _count(self, pod_usage: PodUsage, sign: int) -> None:
-        if pod_usage.node:
-            self._nodes.use(pod_usage.on_node(sign))
-        if pod_usage.charge:
-            accumulate(self.usage, pod_usage.charge, sign)
-        if not pod_usage.root:
-            return
-        children = self.child_usage.get(pod_usage.root) or self.child_usage.setdefault(pod_usage.root, ChildUsage())
-        accumulate(children.covered, pod_usage.covered or NO_CHARGE, sign)
-        accumulate(children.pods, {pod_usage.pod_set: sign})
-        accumulate(children.terminating, {pod_usage.pod_set: sign * pod_usage.terminating})
-        accumulate(children.filled.setdefault(pod_usage.pod_set, {}), {pod_usage.slot: sign})
-        if pod_usage.terminating:
-            accumulate(children.leaving.setdefault(pod_usage.pod_set, {}), {(pod_usage.slot, pod_usage.node): sign})
-        if not children.pods:
-            del self.child_usage[pod_usage.root]
+    def _children(self, uid: str) -> ChildUsage:
+        info = self.workloads.get(uid)
+        return info.children if info else NO_CHILDREN
 
-    def _reserve(self, identity: Identity) -> None:
-        """Work out again what an account reserves, after its job object or its claims changed."""
-        account = self._accounts[identity]
-        reservations = list(
-            filter(None, (_job_reservation(account.job), *map(_assumed_reservation, account.assumed.values())))
-        )
-        account.reserved = peak(map(self._charge, reservations))
+    def _count(self, pod: PodUsage, sign: int, touched: dict[str, set[str]]) -> None:
+        if pod.node:
+            self._nodes.use(pod.on_node(sign))
+        if pod.charge:
+            accumulate(self.usage, pod.charge, sign)
+        if pod.root:
+            touched.setdefault(pod.root, set()).add(pod.slot)
+
+    def _reserve(self, reservation: Reservation) -> None:
+        """Works out again what a name reserves, after its job object or what is assumed for it has changed."""
+        job, plans, books = reservation.job, reservation.plans(), reservation.books
+        reservation.reserved = peak(each.charge(self.policy) for each in plans)
         # Nodes follow the newest plan, unless it is for a create that the existing object will defeat.
-        own = [each for each in reservations if not account.job or each.uid == account.job.uid]
-        self._follow(identity, account, own[-1] if own else None)
-        if not account.job and not account.assumed:
-            del self._accounts[identity]
-
-    def _follow(self, identity: Identity, account: _Account, reservation: _Reservation | None) -> None:
-        owner = account.job or reservation
-        uid = owner.uid if owner else ""
-        wanted = {each.name: each for each in reservation.stamp.assignments} if reservation else {}
-        for name, book in list(account.books.items()):
-            if uid != account.uid or wanted.get(name) != book.assignment:
-                account.books.pop(name).release()
-        for name in wanted.keys() - account.books.keys():
-            account.books[name] = SlotBook(wanted[name], self._nodes)
+        current = next((each for each in reversed(plans) if not job or each.uid == job.uid), None)
+        uid = owner.uid if (owner := job or current) else ""
+        wanted = {each.name: each for each in current.stamp.assignments} if current else {}
+        for name, book in list(books.items()):
+            if uid != reservation.uid or wanted.get(name) != book.assignment:
+                books.pop(name).release()
+        for name in wanted.keys() - books.keys():
+            books[name] = SlotBook(wanted[name], self._nodes)
         for plugin in self._nodes.plugins:
-            plugin.plan_changed(identity, wanted.values())
-        self._by_uid.pop(account.uid, None)
-        if uid:
-            self._by_uid[uid] = identity
-        account.current, account.uid = reservation, uid
-        self._settle(identity, ())
+            plugin.plan_changed(reservation.identity, wanted.values())
+        reservation.current = current
+        self.workloads.put_reservation(reservation, uid)
+        self._settle(reservation, ())
+        if not job and not reservation.assumed:
+            del self._reservations[reservation.identity]
 
-    def _settle(self, identity: Identity, touched: Iterable[str] | None) -> None:
-        """Bring an account's top-up and held slots in line with its pods."""
-        account = self._accounts[identity]
-        top_up = excess(account.reserved, self._pods_charge(identity, account))
-        accumulate(self.usage, account.top_up, -1)
+    def _settle(self, reservation: Reservation, touched: Iterable[str] | None) -> None:
+        """Brings a reservation's top-up and vacant slots in line with its pods."""
+        top_up = excess(reservation.reserved, self._pods_charge(reservation))
+        accumulate(self.usage, reservation.top_up, -1)
         accumulate(self.usage, top_up)
-        account.top_up = top_up
-        if account.current is None:
+        reservation.top_up = top_up
+        if reservation.current is None:
             return
-        children = self.child_usage.get(account.uid, _NO_CHILDREN)
-        for name, book in account.books.items():
-            staying = children.pods.get(name, 0) - children.terminating.get(name, 0) + (identity in self.pod_usages)
-            book.settle(children.filled.get(name, {}), account.current.counts.get(name, 0) - staying, touched)
+        children, is_stored_pod = self._children(reservation.uid), reservation.identity in self._pods
+        for name, book in reservation.books.items():
+            staying = children.pods.get(name, 0) - children.terminating.get(name, 0) + is_stored_pod
+            book.settle(children.filled.get(name, {}), reservation.current.counts.get(name, 0) - staying, touched)
 
-    def _pods_charge(self, identity: Identity, account: _Account) -> Charge:
-        if pod := self.pod_usages.get(identity):
+    def _pods_charge(self, reservation: Reservation) -> Charge:
+        if pod := self._pods.get(reservation.identity):
             return pod.charge or NO_CHARGE
-        return self.child_usage.get(account.uid, _NO_CHILDREN).covered
-
-    def _charge(self, reservation: _Reservation) -> Charge:
-        stamp = reservation.stamp
-        return total(
-            scaled(
-                charge_for(self.policy, stamp.queue, each.flavors, each.requests), reservation.counts.get(each.name, 0)
-            )
-            for each in stamp.assignments
-        )
+        return self._children(reservation.uid).covered
 
 
-def _account_name(assumed: AssumedWorkload) -> Identity:
-    """A create whose name is not generated yet shares an account with nothing."""
+def _reserving_name(assumed: AssumedWorkload) -> Identity:
+    """Its own; but a create whose name is not generated yet shares a reservation with nothing."""
     return assumed.identity if assumed.identity.name else assumed.identity._replace(name=f"/{assumed.id}")
-
-
-def _job_reservation(job: JobRecord | None) -> _Reservation | None:
-    if not (job and job.stamp and job.running):
-        return None
-    counts = {each.name: min(each.count, job.counts.get(each.name, 0)) for each in job.stamp.assignments}
-    return _Reservation(job.uid, job.stamp, counts, firm=True)
-
-
-def _assumed_reservation(assumed: AssumedWorkload) -> _Reservation | None:
-    if assumed.stamp.state != State.ADMITTED:
-        return None
-    counts = {each.name: each.count for each in assumed.stamp.assignments}
-    return _Reservation(assumed.uid, assumed.stamp, counts, firm=assumed.committed)

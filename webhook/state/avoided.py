@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from webhook.model.workload import Owner
+
 _MAX_OWNERS = 1024
 _MAX_NODES = 8
 
@@ -12,11 +14,11 @@ class Avoided:
     def __init__(self) -> None:
         self._by_owner: dict[str, tuple[str, ...]] = {}
 
-    def remember(self, owner_uid: str, nodes: Iterable[str]) -> None:
-        earlier = self._by_owner.pop(owner_uid, ())
-        self._by_owner[owner_uid] = tuple(dict.fromkeys((*nodes, *earlier)))[:_MAX_NODES]
+    def remember(self, owner: Owner, nodes: Iterable[str]) -> None:
+        earlier = self._by_owner.pop(owner.uid, ())
+        self._by_owner[owner.uid] = tuple(dict.fromkeys((*nodes, *earlier)))[:_MAX_NODES]
         if len(self._by_owner) > _MAX_OWNERS:
             del self._by_owner[next(iter(self._by_owner))]
 
-    def nodes(self, owner_uid: str) -> tuple[str, ...]:
-        return self._by_owner.get(owner_uid, ())
+    def nodes(self, owner: Owner | None) -> tuple[str, ...]:
+        return self._by_owner.get(owner.uid, ()) if owner else ()

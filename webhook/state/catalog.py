@@ -1,6 +1,6 @@
 """The small objects that change what a pod asks for, or where it can go."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,10 @@ class Catalog:
     def runtime_class(self, name: str) -> RuntimeClass | None:
         return self.all(RUNTIME_CLASSES).get(name)
 
-    def priority(self, priority_class: str) -> int:
+    def highest_priority(self, priorities: Iterable[int | str]) -> int:
+        return max((self._priority(each) if isinstance(each, str) else each for each in priorities), default=0)
+
+    def _priority(self, priority_class: str) -> int:
         classes: Mapping[str, PriorityClass] = self.all(PRIORITY_CLASSES)
         if priority_class in classes:
             return classes[priority_class].value

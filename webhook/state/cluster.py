@@ -1,26 +1,28 @@
-"""The whole picture: watched objects and claims go in, and the engine's view comes out."""
+"""The whole picture: watched objects and assumed workloads, and the indexes that follow from them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from webhook.engine.plugin import Plugin
 from webhook.model.decision import Charge
 from webhook.model.nodes import Node
+from webhook.model.raw import Json, Raw
 from webhook.model.stamp import State
 from webhook.model.watched import Key
-from webhook.model.workload import POD_RESOURCE, Identity
+from webhook.model.workload import POD_RESOURCE, Identity, Workload
 from webhook.policy.compiled import Policy
 from webhook.state.accounts import Accounts
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.avoided import Avoided
-from webhook.state.catalog import NAMESPACES, Catalog
+from webhook.state.catalog import LIMIT_RANGES, NAMESPACES, Catalog
 from webhook.state.node_index import NodeIndex
-from webhook.state.pending import PendingQueues
+from webhook.state.pending import PendingQueues, PendingWorkload
 from webhook.state.pod_usage import PodUsage, assigned_usage, usage_of
 from webhook.state.records import JobRecord, PodRecord, pod_assignment
-from webhook.state.releases import Release, Releases
 from webhook.state.watched import NODES, watched_kinds
+from webhook.workloads.adapter import Adapter
 from webhook.workloads.kinds import BY_RESOURCE
+from webhook.workloads.requests import NO_DEFAULTS
 
 T = TypeVar("T")
 _MAX_ANCESTORS = 4
@@ -29,20 +31,16 @@ _MAX_ANCESTORS = 4
 class ClusterState:
     """Not thread-safe: SharedState holds the lock."""
 
-    def __init__(
-        self,
-        policy: Policy,
-        plugins: Sequence[type[Plugin]],
-        on_release: Callable[[Release], None] = lambda release: None,
-    ) -> None:
+    def __init__(self, policy: Policy, plugins: Sequence[type[Plugin]]) -> None:
         self.policy = policy
         self.nodes = NodeIndex(plugins)
+        self.plugins = self.nodes.plugins
         self.watched = watched_kinds(plugins)
-        self._plugin_for = {kind.resource: each for each in self.nodes.plugins for kind in each.watched_kinds}
+        self._plugin_for = {kind.resource: each for each in self.plugins for kind in each.watched_kinds}
         self.catalog = Catalog()
         self.accounts = Accounts(policy, self.nodes)
-        self.pending = PendingQueues()
-        self.releases = Releases(self.accounts, on_release)
+        self.pending = PendingQueues(self.read)
+        self.workloads = self.accounts.workloads
         self.pods: dict[Identity, PodRecord] = {}
         self.jobs: dict[Identity, JobRecord] = {}
         self.assumed: dict[str, AssumedWorkload] = {}
@@ -51,7 +49,6 @@ class ClusterState:
         self.unbound: set[Identity] = set()
         self.terminating_children: set[Identity] = set()
         self.avoided = Avoided()
-        # Goes up whenever something happens that might let a waiter start.
         self.requeue_generation = 0
         self._jobs_by_uid: dict[str, JobRecord] = {}
         # Unstamped pods are charged by their node's labels and their owner, so these must find them again.
@@ -62,11 +59,26 @@ class ClusterState:
     def usage(self) -> Charge:
         return self.accounts.usage
 
-    def credit(self, identity: Identity) -> Charge:
-        return self.accounts.credit(identity)
+    def read(self, adapter: Adapter, obj: Json, namespace: str) -> Workload:
+        """The object as a workload, with its namespace's defaults. Safe without the lock. Raises Malformed."""
+        # A pod that has a UID has been through the LimitRanger already.
+        defaulted = adapter.is_pod and Raw(obj).at("metadata").text("uid")
+        defaults = NO_DEFAULTS if defaulted else self.catalog.container_defaults(namespace)
+        return adapter.read(obj, namespace, self.plugins, defaults)
 
-    def waiting_ahead(self, queue: str, priority: int, identity: Identity) -> int:
-        return self.pending.ahead(queue, priority, identity)
+    def requeue(self) -> None:
+        """Notes that something has happened which might let a waiter start."""
+        self.requeue_generation += 1
+
+    def is_starting(self, identity: Identity) -> bool:
+        """Whether an admission of this stored object is assumed."""
+        record, assumed = self.record(identity), self.accounts.assumed_for(identity)
+        return any(record and each.uid == record.uid and each.stamp.state == State.ADMITTED for each in assumed)
+
+    def has_children(self, uid: str) -> bool:
+        """Whether any pod of this root has passed its gate, and has not finished."""
+        info = self.workloads.get(uid)
+        return bool(info and info.children.pods)
 
     def record(self, identity: Identity) -> PodRecord | JobRecord | None:
         return self.pods.get(identity) or self.jobs.get(identity)
@@ -86,7 +98,7 @@ class ClusterState:
         return first if first and first.identity.namespace == namespace else None
 
     def put(self, resource: str, key: Key, record: object | None) -> None:
-        """Take in what a feed read; None for an object that is gone."""
+        """Takes in what a watch or a file gave; None for an object that is gone."""
         if resource == NODES:
             assert record is None or isinstance(record, Node)
             self._put_node(key[1], record)
@@ -98,24 +110,25 @@ class ClusterState:
             self._put_job(Identity(resource, *key), record)
         elif resource in self._plugin_for:
             if self._plugin_for[resource].put(resource, key, record):
-                self.requeue_generation += 1
+                self.requeue()
         elif self.catalog.all(resource, key[0]).get(key[1]) != record:
             self._put_in_catalog(resource, key, record)
-            self.requeue_generation += 1
+            self.requeue()
 
     def set_policy(self, policy: Policy) -> None:
         self.policy = self.accounts.policy = policy
         for identity, job in self.jobs.items():
             self._account_job(identity, job)
         self._recharge(self.pods)
+        self._refile(self.pending)
         for assumed in list(self.assumed.values()):
             self.assume(assumed)
-        self.requeue_generation += 1
+        self.requeue()
 
     def assume(self, assumed: AssumedWorkload) -> None:
         """Adds it, or replaces the one with its id."""
         old = self.assumed.get(assumed.id)
-        # A child is counted under its claim's id, so learning its name moves nothing.
+        # A child is counted under its decision's id, so learning its name moves nothing.
         same_child = old and old.child_requests is not None and assumed.child_requests is not None
         if old and old.identity != assumed.identity and not (same_child and _as_pod(old) == _as_pod(assumed)):
             self._withdraw(old)
@@ -126,22 +139,22 @@ class ClusterState:
         else:
             self.accounts.assume(assumed)
         if assumed.stamp.state == State.WAITING and not self.record(assumed.identity):
-            self.pending.put(_as_pod(assumed), assumed.stamp)
+            self.pending.put(_as_pod(assumed), assumed.stamp.queue, assumed.stamp, None)
         if assumed.committed and assumed.child_requests is None:
-            self.releases.note(assumed.identity, assumed.uid, assumed.stamp.queue)
+            self.accounts.note_charge(assumed.identity, assumed.uid, assumed.stamp.queue)
 
     def forget(self, decision_id: str) -> None:
         if assumed := self.assumed.pop(decision_id, None):
             self._withdraw(assumed)
-            self.releases.review(assumed.stamp.root or assumed.uid)
-            self.requeue_generation += 1
+            self.accounts.release_if_free(assumed.stamp.root or assumed.uid)
+            self.requeue()
 
     def _withdraw(self, assumed: AssumedWorkload) -> None:
         if assumed.child_requests is not None:
             self.accounts.put_pod_usages({_as_pod(assumed): None})
         else:
             self.accounts.forget(assumed)
-        self.pending.put(_as_pod(assumed), None)
+        self.pending.remove(_as_pod(assumed))
 
     def _finish_assumed(self, record: PodRecord | JobRecord) -> None:
         for assumed in (self.assumed.get(record.id), *self.accounts.assumed_for(record.identity)):
@@ -153,13 +166,16 @@ class ClusterState:
         self.catalog.put(resource, *key, record)
         if resource == NAMESPACES and queue != self.catalog.default_queue(key[1]):
             self._recharge(each for each in self.pods if each.namespace == key[1])
+            self._refile(each for each in self.pending if each.identity.namespace == key[1])
+        elif resource == LIMIT_RANGES:
+            self._refile(each for each in self.pending if each.identity.namespace == key[0])
 
     def _put_node(self, name: str, node: Node | None) -> None:
         old = self.nodes.node(name)
         if old == node:
             return
         self.nodes.put(name, node)
-        self.requeue_generation += 1
+        self.requeue()
         if not (old and node and old.labels == node.labels):
             self._recharge(self._unstamped_on.get(name, ()))
 
@@ -167,7 +183,7 @@ class ClusterState:
         old = self.pods.get(identity)
         if old == pod:
             return
-        before = self.accounts.pod_usages.get(identity)
+        before = self.accounts.pod_usage(identity)
         if old:
             self._index(old, present=False)
             del self.pods[identity]
@@ -183,11 +199,11 @@ class ClusterState:
         if pod:
             self._finish_assumed(pod)
         if pod and after and after.charge and not after.root:
-            self.releases.note(identity, pod.uid, after.queue)
+            self.accounts.note_charge(identity, pod.uid, after.queue)
         if old and before and before != after:
-            self.releases.review(before.root or old.uid, replaced=pod is not None and pod.uid != old.uid)
+            self.accounts.release_if_free(before.root or old.uid)
         if (before and before != after) or (pod and pod.waiting) or (old and old.waiting):
-            self.requeue_generation += 1
+            self.requeue()
 
     def _index(self, pod: PodRecord, *, present: bool) -> None:
         identity, assigned = pod.identity, pod.assigned
@@ -196,7 +212,7 @@ class ClusterState:
         if pod.source is not None and assigned and assigned.root:
             _file(self.gated, assigned.root, identity, present)
         elif pod.source is not None:
-            self.pending.put(identity, pod.waiting if present else None)
+            self._put_pending(identity, pod if present else None)
         elif assigned is None and pod.active:
             if pod.queue_name or pod.owner or any("/" in name for name in pod.requests):
                 _file(self._unstamped_on, pod.node, identity, present)
@@ -215,21 +231,37 @@ class ClusterState:
         if job:
             self.jobs[identity] = self._jobs_by_uid[job.uid] = job
         self._account_job(identity, job)
+        self._put_pending(identity, job)
         if job:
             self._finish_assumed(job)
         if not (old and job and (old.uid, old.stamp, old.queue_name) == (job.uid, job.stamp, job.queue_name)):
             for uid in {each.uid for each in (old, job) if each}:
                 self._recharge(self._unstamped_of.get(uid, ()))
         if job and job.stamp:
-            self.releases.note(identity, job.uid, job.stamp.queue)
+            self.accounts.note_charge(identity, job.uid, job.stamp.queue)
         if old:
-            self.releases.review(old.uid)
-        self.requeue_generation += 1
+            self.accounts.release_if_free(old.uid)
+        self.requeue()
 
     def _account_job(self, identity: Identity, job: JobRecord | None) -> None:
         governed = job and job.stamp and self.policy.trusts_stamp(identity.namespace, job.stamp.queue)
         self.accounts.put_job(identity, job if governed else None)
-        self.pending.put(identity, job.waiting if job else None)
+
+    def _put_pending(self, identity: Identity, record: PodRecord | JobRecord | None) -> None:
+        """Files a waiter under the queue that the policy gives it now, which need not be the one in its stamp."""
+        if record is None or record.waiting is None:
+            self.pending.remove(identity)
+            return
+        namespace, stamped = identity.namespace, record.waiting.queue
+        local = self.policy.queue_for(namespace, record.queue_name, self.catalog.namespace_labels(namespace))
+        # A queue that the policy lacks is still worth showing, and has no order to be held to.
+        queue = local.queue if local else "" if stamped in self.policy.queues else stamped
+        self.pending.put(identity, queue, record.waiting, record)
+
+    def _refile(self, waiters: Iterable[PendingWorkload]) -> None:
+        for each in list(waiters):
+            if each.record:
+                self._put_pending(each.identity, each.record)
 
     def _usage_of(self, pod: PodRecord) -> PodUsage | None:
         owner = self.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner and not pod.assigned else None
@@ -241,8 +273,8 @@ class ClusterState:
 
 
 def _as_pod(assumed: AssumedWorkload) -> Identity:
-    """A name under which a claim can stand in for its object without colliding with it."""
-    return Identity("claims", assumed.identity.namespace, assumed.id)
+    """A name under which it can stand in for its object without colliding with it."""
+    return Identity("assumed", assumed.identity.namespace, assumed.id)
 
 
 def _file(index: dict[str, set[T]], key: str, item: T, present: bool) -> None:

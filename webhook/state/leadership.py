@@ -45,5 +45,6 @@ class Offline:
         return
 
     def fetch(self, identity: Identity) -> Json | None:
-        record = self._shared.state.record(identity)
+        with self._shared.locked() as state:
+            record = state.record(identity)
         return {"metadata": {"uid": record.uid}} if record else None

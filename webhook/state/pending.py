@@ -1,63 +1,107 @@
-"""Who waits in each queue, in order. Built from stamps, so it survives a restart."""
+"""Who waits in each queue, in order. It is built from stamps, so it survives a restart."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
+from webhook.model.raw import Json, Malformed
 from webhook.model.stamp import Stamp
-from webhook.model.workload import Identity
+from webhook.model.workload import Identity, Workload
+from webhook.state.records import JobRecord, PodRecord
+from webhook.workloads.adapter import Adapter
+from webhook.workloads.kinds import BY_RESOURCE
+
+Read = Callable[[Adapter, Json, str], Workload]
 
 
 class QueueKey(NamedTuple):
+    """The order within a queue."""
+
     negated_priority: int
-    since: int
+    # Work that is planned again has waited its turn once already, and goes first.
+    first_wait: bool
+    queued_at: int
     identity: Identity
 
 
-def queue_key(identity: Identity, stamp: Stamp) -> QueueKey:
-    return QueueKey(-stamp.priority, stamp.since, identity)
+@dataclass(eq=False)
+class PendingWorkload:
+    """Any change to it, or to its queue or its namespace's LimitRanges, makes a new one."""
+
+    key: QueueKey
+    queue: str
+    stamp: Stamp
+    # None while it is only assumed.
+    record: PodRecord | JobRecord | None
+    read: Read
+
+    @property
+    def identity(self) -> Identity:
+        return self.key.identity
+
+    @cached_property
+    def workload(self) -> Workload:
+        """It, as if it were running. One that cannot be read has that as its problem, and so is refused."""
+        assert self.record and self.record.source is not None
+        adapter, (resource, namespace, name) = BY_RESOURCE[self.identity.resource], self.identity
+        try:
+            return replace(self.read(adapter, self.record.source, namespace), suspended=False)
+        except Malformed as error:
+            return Workload(resource, adapter.kind, namespace, name, uid=self.record.uid, problems=(str(error),))
+
+
+_KEY = attrgetter("key")
 
 
 class PendingQueues:
-    def __init__(self) -> None:
-        self._queues: dict[str, list[QueueKey]] = {}
-        self._places: dict[Identity, tuple[str, QueueKey]] = {}
-        self._followers: list[set[Identity]] = []
-
-    def __contains__(self, identity: Identity) -> bool:
-        return identity in self._places
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._queues: dict[str, list[PendingWorkload]] = {}
+        self._by_identity: dict[Identity, PendingWorkload] = {}
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._by_identity)
 
-    def __iter__(self) -> Iterator[Identity]:
-        return iter(self._places)
+    def __iter__(self) -> Iterator[PendingWorkload]:
+        return iter(self._by_identity.values())
+
+    def get(self, identity: Identity) -> PendingWorkload | None:
+        return self._by_identity.get(identity)
+
+    def queue_names(self) -> list[str]:
+        return list(self._queues)
 
     def queues(self) -> dict[str, list[Identity]]:
-        return {queue: [place.identity for place in places] for queue, places in self._queues.items()}
+        return {queue: [each.identity for each in line] for queue, line in self._queues.items()}
 
-    def follow(self) -> set[Identity]:
-        """A set that gains each waiter who joins, changes or leaves. Its reader empties it."""
-        self._followers.append(set(self._places))
-        return self._followers[-1]
+    def line(self, queue: str) -> Sequence[PendingWorkload]:
+        return self._queues.get(queue, ())
 
-    def put(self, identity: Identity, stamp: Stamp | None) -> None:
-        """None takes it out of line."""
-        if known := self._places.pop(identity, None):
-            places = self._queues[known[0]]
-            del places[bisect.bisect_left(places, known[1])]
-            if not places:
-                del self._queues[known[0]]
-        if stamp:
-            place = queue_key(identity, stamp)
-            bisect.insort(self._queues.setdefault(stamp.queue, []), place)
-            self._places[identity] = (stamp.queue, place)
-        for changed in self._followers if known or stamp else ():
-            changed.add(identity)
+    def after(self, queue: str, key: QueueKey | None) -> PendingWorkload | None:
+        """The next in the queue; the first when there is no key."""
+        line = self.line(queue)
+        index = bisect.bisect_right(line, key, key=_KEY) if key else 0
+        return line[index] if index < len(line) else None
 
     def ahead(self, queue: str, priority: int, identity: Identity) -> int:
-        """Of the one with this name if it is in this line, or else of a newcomer."""
-        places = self._queues.get(queue, [])
-        if (known := self._places.get(identity)) and known[0] == queue:
-            return bisect.bisect_left(places, known[1])
-        return bisect.bisect_right(places, -priority, key=lambda place: place.negated_priority)
+        """How many are before the one with this name if it is in this queue, or else before a newcomer."""
+        line, known = self.line(queue), self._by_identity.get(identity)
+        if known and known.queue == queue:
+            return bisect.bisect_left(line, known.key, key=_KEY)
+        return bisect.bisect_right(line, -priority, key=lambda each: each.key.negated_priority)
+
+    def put(self, identity: Identity, queue: str, stamp: Stamp, record: PodRecord | JobRecord | None) -> None:
+        self.remove(identity)
+        key = QueueKey(-stamp.priority, not stamp.replans, stamp.queued_at, identity)
+        pending = self._by_identity[identity] = PendingWorkload(key, queue, stamp, record, self._read)
+        bisect.insort(self._queues.setdefault(queue, []), pending, key=_KEY)
+
+    def remove(self, identity: Identity) -> None:
+        if known := self._by_identity.pop(identity, None):
+            line = self._queues[known.queue]
+            del line[bisect.bisect_left(line, known.key, key=_KEY)]
+            if not line:
+                del self._queues[known.queue]

@@ -1,7 +1,7 @@
 """What one pod costs, and who pays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from webhook.engine.plugin import NodeUse
@@ -32,6 +32,14 @@ class PodUsage:
     terminating: bool = False
     guaranteed: bool = False
     bound: bool = False
+    # For a pod that pays for itself: its UID, and the pod.
+    own_uid: str = ""
+    record: PodRecord | None = field(default=None, compare=False)
+
+    @property
+    def payer(self) -> str:
+        """The UID of the workload that it counts under; empty when it costs no quota."""
+        return self.root or self.own_uid
 
     def on_node(self, pods: int = 1) -> NodeUse:
         return NodeUse(self.node, self.requests, pods, self.guaranteed, self.bound)
@@ -52,7 +60,7 @@ def usage_of(
         assigned = _assignment_by_rule(pod, policy, *found, namespace_labels)
     if assigned is None:
         return _uncharged(pod)
-    return assigned_usage(assigned, pod.requests, policy, pod.node, pod.terminating, pod.guaranteed)
+    return assigned_usage(assigned, pod.requests, policy, pod)
 
 
 def _uncharged(pod: PodRecord) -> PodUsage | None:
@@ -60,18 +68,15 @@ def _uncharged(pod: PodRecord) -> PodUsage | None:
 
 
 def assigned_usage(
-    assigned: PodAssignment,
-    requests: Resources,
-    policy: Policy,
-    node: str = "",
-    terminating: bool = False,
-    guaranteed: bool = False,
+    assigned: PodAssignment, requests: Resources, policy: Policy, pod: PodRecord | None = None
 ) -> PodUsage:
+    """Without `pod`, the usage of one that is assumed."""
     charge = _charge(policy, assigned.queue, assigned.flavors, tuple(requests.items()))
     covered = charge
     if assigned.covered is not None and assigned.covered is not requests:
         inside = tuple((name, min(amount, assigned.covered.get(name, 0))) for name, amount in requests.items())
         covered = _charge(policy, assigned.queue, assigned.flavors, inside)
+    node, payer = pod.node if pod else "", pod if charge and not assigned.root else None
     return PodUsage(
         node or assigned.planned_node,
         requests,
@@ -81,9 +86,11 @@ def assigned_usage(
         assigned.pod_set,
         assigned.slot,
         covered,
-        terminating,
-        guaranteed or assigned.guaranteed,
+        terminating=bool(pod and pod.terminating),
+        guaranteed=bool(pod and pod.guaranteed) or assigned.guaranteed,
         bound=bool(node),
+        own_uid=payer.uid if payer else "",
+        record=payer,
     )
 
 

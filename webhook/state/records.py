@@ -1,16 +1,19 @@
 """Pods and job objects, cut down to what accounting needs."""
 
+import contextlib
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from webhook.model import keys
+from webhook.model.instant import parse_timestamp
 from webhook.model.quantities import Resources
-from webhook.model.raw import Json, Raw
+from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.stamp import Stamp, State, decode
 from webhook.model.workload import NO_QUEUE, POD_RESOURCE, Identity, Owner, QueueName
-from webhook.workloads.adapter import Adapter, read_owner, read_queue_name
+from webhook.workloads.adapter import Adapter, Stop, read_owner, read_queue_name
 from webhook.workloads.kinds import POD
 from webhook.workloads.pod import gates_of
 from webhook.workloads.sizes import size_of
@@ -33,6 +36,18 @@ class PodAssignment:
     guaranteed: bool = False
 
 
+class Seniority(NamedTuple):
+    """What ranks a root against others. Times are Unix microseconds, and 0 when they are not known."""
+
+    # Numbers, or names of PriorityClasses. The highest counts.
+    priorities: tuple[int | str, ...] = ()
+    queued_at: int = 0
+    admitted_at: int = 0
+
+
+_NO_SENIORITY = Seniority()
+
+
 @dataclass(frozen=True, slots=True)
 class PodRecord:
     identity: Identity
@@ -47,6 +62,9 @@ class PodRecord:
     # Held by someone else's scheduling gate.
     held_back: bool = False
     guaranteed: bool = False
+    # Not read for a child, which goes by its root's.
+    seniority: Seniority = _NO_SENIORITY
+    stop: Stop = Stop.NEVER
     # Kept only while it is behind our gate, for the controller to decide and patch.
     waiting: Stamp | None = None
     source: Json | None = None
@@ -71,6 +89,8 @@ class JobRecord:
     finished: bool = False
     owner: Owner | None = None
     queue_name: QueueName = NO_QUEUE
+    seniority: Seniority = _NO_SENIORITY
+    stop: Stop = Stop.NEVER
     # Kept only while it waits.
     source: Json | None = None
 
@@ -92,7 +112,7 @@ def read_pod(raw: Raw) -> PodRecord:
     identity, stamp = _identity(POD_RESOURCE, metadata), _stamp(metadata)
     gates, size = gates_of(raw), size_of(spec)
     finished, terminating = POD.finished(raw), bool(metadata.text("deletionTimestamp"))
-    waiting = stamp if keys.GATE in gates else None
+    waiting, is_child = stamp if keys.GATE in gates else None, stamp and stamp.root
     return PodRecord(
         identity=identity,
         uid=_uid(identity, metadata),
@@ -105,6 +125,8 @@ def read_pod(raw: Raw) -> PodRecord:
         assigned=pod_assignment(stamp) if stamp else None,
         held_back=bool(gates),
         guaranteed=qos == "Guaranteed" if (qos := raw.at("status").text("qosClass")) else size.guaranteed,
+        seniority=_NO_SENIORITY if is_child else _seniority(POD, raw, stamp),
+        stop=POD.stop(raw) if stamp and not is_child else Stop.NEVER,
         waiting=waiting,
         source=_source(POD, raw) if waiting and not finished and not terminating else None,
     )
@@ -125,6 +147,8 @@ def read_job(adapter: Adapter, raw: Raw) -> JobRecord:
         finished=finished,
         owner=read_owner(metadata),
         queue_name=adapter.queue_name(raw),
+        seniority=_seniority(adapter, raw, stamp),
+        stop=adapter.stop(raw),
         source=_source(adapter, raw) if waits and not on_hold else None,
     )
 
@@ -147,6 +171,25 @@ def pod_assignment(stamp: Stamp) -> PodAssignment:
         covered=assignment.requests if root else None,
         guaranteed=assignment.guaranteed,
     )
+
+
+def seniority_of(stamp: Stamp) -> Seniority:
+    return Seniority((stamp.priority,), stamp.queued_at or stamp.admitted_at, stamp.admitted_at)
+
+
+def _seniority(adapter: Adapter, raw: Raw, stamp: Stamp | None) -> Seniority:
+    """From the stamp; without one, or with one of a release that did not write them, from the object."""
+    if stamp and (stamp.admitted_at or stamp.state == State.WAITING):
+        return seniority_of(stamp)
+    # A slip in one of these fields must not make the object's pods free.
+    with contextlib.suppress(Malformed):
+        priorities = tuple(
+            adapter.priority_class(raw, each) if (number := each.raw.at("spec").integer("priority")) is None else number
+            for each in adapter.templates(raw)
+        )
+        started = parse_timestamp(raw.at("status").text("startTime"))
+        return Seniority(priorities, started, started)
+    return _NO_SENIORITY
 
 
 def _identity(resource: str, metadata: Raw) -> Identity:

@@ -5,29 +5,37 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from webhook.model.watched import Key
+from webhook.policy.compiled import Policy
 from webhook.state.cluster import ClusterState
 
 
 class SharedState:
-    """Nobody does I/O while holding the lock."""
+    """Use the state only inside `locked`, and do no I/O there. docs/architecture.md has the rules."""
 
     def __init__(self, state: ClusterState) -> None:
-        self.state = state
+        self._state = state
+        # These two need no lock: plugins never change, and `read` looks only at records that are replaced whole.
+        self.plugins, self.read = state.plugins, state.read
         # The newest resourceVersion taken in, by resource.
         self.versions: dict[str, int] = {}
         # Set when something happened that might let a waiter start.
-        self.opened = threading.Event()
+        self.requeued = threading.Event()
         self._changed = threading.Condition(threading.RLock())
+
+    @property
+    def policy(self) -> Policy:
+        """The policy in force. It needs no lock, since it is replaced whole."""
+        return self._state.policy
 
     @contextmanager
     def locked(self) -> Iterator[ClusterState]:
         with self._changed:
-            requeue_generation = self.state.requeue_generation
+            requeue_generation = self._state.requeue_generation
             try:
-                yield self.state
+                yield self._state
             finally:
-                if self.state.requeue_generation != requeue_generation:
-                    self.opened.set()
+                if self._state.requeue_generation != requeue_generation:
+                    self.requeued.set()
                     self._changed.notify_all()
 
     def wait_for_change(self, seconds: float) -> None:

@@ -9,13 +9,13 @@ from webhook.state.node_index import NodeIndex
 
 
 class SlotBook:
-    """Holds the first `wanted` of one pod set's vacant slots in the node index."""
+    """Reserves the first `wanted` of one pod set's vacant slots in the node index."""
 
     def __init__(self, assignment: Assignment, nodes: NodeIndex) -> None:
         self.assignment = assignment
-        self.held: dict[str, int] = {}
+        self.vacant: dict[str, int] = {}
         self._nodes = nodes
-        # Set while every vacant slot is held, which lets one pod event cost one node's update.
+        # Set while every vacant slot is reserved, which lets one pod event cost one node's update.
         self._vacancies: int | None = None
 
     @cached_property
@@ -27,33 +27,36 @@ class SlotBook:
         plan = self.assignment.nodes
         if self._vacancies is not None and touched is not None:
             for name in touched:
-                self._vacancies += self._hold(name, max(0, plan.get(name, 0) - filled.get(name, 0)))
+                self._vacancies += self._reserve(name, max(0, plan.get(name, 0) - filled.get(name, 0)))
             if wanted >= self._vacancies:
                 return
-        held, vacancies, left = {}, 0, wanted
+        kept, vacancies, left = {}, 0, wanted
         for name, pods in plan.items():
             if (vacant := pods - filled.get(name, 0)) <= 0:
                 continue
             vacancies += vacant
             if left <= 0:
                 break
-            held[name] = min(vacant, left)
+            kept[name] = min(vacant, left)
             left -= vacant
-        for name in [*held, *(self.held.keys() - held.keys())]:
-            self._hold(name, held.get(name, 0))
+        for name in [*kept, *(self.vacant.keys() - kept.keys())]:
+            self._reserve(name, kept.get(name, 0))
         self._vacancies = vacancies if vacancies <= wanted else None
 
+    def on_node(self, name: str, pods: int) -> NodeUse:
+        return NodeUse(name, self.assignment.requests, pods, self.assignment.guaranteed)
+
     def release(self) -> None:
-        for name in list(self.held):
-            self._hold(name, 0)
+        for name in list(self.vacant):
+            self._reserve(name, 0)
         self._vacancies = None
 
-    def _hold(self, name: str, pods: int) -> int:
-        change = pods - self.held.get(name, 0)
+    def _reserve(self, name: str, pods: int) -> int:
+        change = pods - self.vacant.get(name, 0)
         if change:
-            self._nodes.use(NodeUse(name, self.assignment.requests, change, self.assignment.guaranteed))
+            self._nodes.use(self.on_node(name, change))
             if pods:
-                self.held[name] = pods
+                self.vacant[name] = pods
             else:
-                del self.held[name]
+                del self.vacant[name]
         return change

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import lru_cache
 from typing import ClassVar, Protocol
 
@@ -22,6 +23,16 @@ MAX_POD_SETS = 64
 
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _TEMPLATE_ONLY = frozenset((*keys.TOPOLOGY_ANNOTATIONS, keys.GROUP_NAME, keys.NUMA_POLICY))
+
+
+class Stop(Enum):
+    SUSPEND = auto()
+    # A pod, which its owner replaces.
+    DELETE = auto()
+    # Pods that have not started stay behind their gates. Those that have cannot be stopped.
+    GATE = auto()
+    # Stopped pods would not come back.
+    NEVER = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,9 +104,12 @@ class Adapter(ABC):
         """Whether the API server refuses changes to the templates of this stored object."""
         return False
 
-    def replaces_pods(self, raw: Raw) -> bool:
-        """Whether pods that are stopped now would be made again."""
-        return True
+    def stop(self, raw: Raw) -> Stop:
+        """How its pods can be stopped now, so that they are made again."""
+        return Stop.SUSPEND if self.suspend_path else Stop.GATE
+
+    def priority_class(self, raw: Raw, template: Template) -> str:
+        return template.raw.at("spec").text("priorityClassName")
 
     def rank(self, pod: Raw) -> int | None:
         """A child pod's number within its pod set."""
@@ -126,7 +140,9 @@ class Adapter(ABC):
         if not self.is_pod:
             _check_names(templates, remarks)
         for template in templates[:MAX_POD_SETS]:
-            pod_set = read_pod_set(template.name, template.count, template.raw, remarks, defaults)
+            pod_set = read_pod_set(
+                template.name, template.count, template.raw, self.priority_class(raw, template), remarks, defaults
+            )
             pod_set = self.refined(raw, template, pod_set, remarks)
             pod_sets.append(pod_set)
             if template.count > MAX_PODS:

@@ -1,7 +1,7 @@
 """batch/v1 Job."""
 
 from webhook.model.raw import Raw
-from webhook.workloads.adapter import Adapter, Template, read_count, read_rank
+from webhook.workloads.adapter import Adapter, Stop, Template, read_count, read_rank
 from webhook.workloads.pod import MAIN
 
 _COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
@@ -37,8 +37,9 @@ class JobAdapter(Adapter):
     def templates_frozen(self, raw: Raw) -> bool:
         return not self.suspended(raw) or bool(raw.at("status").text("startTime"))
 
-    def replaces_pods(self, raw: Raw) -> bool:
-        return read_count(raw.at("spec"), "completions") is not None or not raw.at("status").integer("succeeded")
+    def stop(self, raw: Raw) -> Stop:
+        is_work_queue = read_count(raw.at("spec"), "completions") is None
+        return Stop.NEVER if is_work_queue and raw.at("status").integer("succeeded") else Stop.SUSPEND
 
     def rank(self, pod: Raw) -> int | None:
         return read_rank(pod.at("metadata", "annotations").text(_COMPLETION_INDEX))

@@ -1,12 +1,9 @@
 """Kubeflow's TFJob, PyTorchJob and MPIJob: one template for each role."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 from webhook.model.raw import Raw
-from webhook.model.workload import PodSet
 from webhook.workloads.adapter import Adapter, Template, read_count, read_rank
-from webhook.workloads.requests import Remarks
 
 _LABEL = "training.kubeflow.org/"
 
@@ -43,9 +40,9 @@ class KubeflowAdapter(Adapter):
     def rank(self, pod: Raw) -> int | None:
         return read_rank(pod.at("metadata", "labels").text(_LABEL + "replica-index"))
 
-    def refined(self, raw: Raw, template: Template, pod_set: PodSet, remarks: Remarks) -> PodSet:
-        priority_class = raw.at("spec", "runPolicy", "schedulingPolicy").text("priorityClass")
-        return replace(pod_set, priority_class=priority_class) if priority_class else pod_set
+    def priority_class(self, raw: Raw, template: Template) -> str:
+        of_job = raw.at("spec", "runPolicy", "schedulingPolicy").text("priorityClass")
+        return of_job or super().priority_class(raw, template)
 
 
 class TFJobAdapter(KubeflowAdapter):

@@ -2,9 +2,10 @@
 
 from webhook.model import keys
 from webhook.model.raw import Raw
-from webhook.workloads.adapter import Adapter, Template, read_owner
+from webhook.workloads.adapter import Adapter, Stop, Template, read_owner
 
 MAIN = "main"
+_REPLACING_OWNERS = ("ReplicaSet", "StatefulSet")
 
 
 class PodAdapter(Adapter):
@@ -18,6 +19,10 @@ class PodAdapter(Adapter):
 
     def finished(self, raw: Raw) -> bool:
         return raw.at("status").text("phase") in ("Succeeded", "Failed")
+
+    def stop(self, raw: Raw) -> Stop:
+        owner = read_owner(raw.at("metadata"))
+        return Stop.DELETE if owner and owner.kind in _REPLACING_OWNERS else Stop.NEVER
 
     def placeable(self, raw: Raw) -> bool:
         metadata = raw.at("metadata")

@@ -14,7 +14,9 @@ _PORTABLE_VOLUMES = frozenset(
 ) | {"persistentVolumeClaim"}
 
 
-def read_pod_set(name: str, count: int, template: Raw, remarks: Remarks, defaults: ContainerDefaults) -> PodSet:
+def read_pod_set(
+    name: str, count: int, template: Raw, priority_class: str, remarks: Remarks, defaults: ContainerDefaults
+) -> PodSet:
     metadata, spec = template.at("metadata"), template.at("spec")
     containers, volumes = spec.each("containers"), spec.each("volumes")
     if not containers:
@@ -38,7 +40,7 @@ def read_pod_set(name: str, count: int, template: Raw, remarks: Remarks, default
         node_name=spec.text("nodeName"),
         runtime_class=spec.text("runtimeClassName"),
         has_overhead=bool(spec.at("overhead")),
-        priority_class=spec.text("priorityClassName"),
+        priority_class=priority_class,
         priority=spec.integer("priority"),
         exposing_containers=exposing_containers(containers),
         has_device_claims=bool(spec.each("resourceClaims")),

@@ -51,12 +51,14 @@ class VolcanoJobAdapter(Adapter):
     def rank(self, pod: Raw) -> int | None:
         return read_rank(pod.at("metadata", "annotations").text("volcano.sh/task-index"))
 
+    def priority_class(self, raw: Raw, template: Template) -> str:
+        return super().priority_class(raw, template) or raw.at("spec").text("priorityClassName")
+
     def refined(self, raw: Raw, template: Template, pod_set: PodSet, remarks: Remarks) -> PodSet:
         spec, task = raw.at("spec"), template.holder
         pod_set = replace(
             pod_set,
             scheduler=pod_set.scheduler or spec.text("schedulerName") or keys.VOLCANO,
-            priority_class=pod_set.priority_class or spec.text("priorityClassName"),
             volume_claims=(*pod_set.volume_claims, *(_claim(each) for each in spec.each("volumes"))),
         )
         if pod_set.topology:

@@ -9,13 +9,10 @@ import jsonpatch
 import pytest
 
 from tests.support.builders import RACK, job, node, pod, policy, state_of
-from tests.support.simulation import JOB_CONTROLLER
-from webhook.admission.admitter import Admitter
-from webhook.admission.assumptions import Assumptions
+from tests.support.simulation import JOB_CONTROLLER, offline_admitter
 from webhook.admission.review import Request, render_review
 from webhook.model.raw import Raw
 from webhook.plugins.registry import watched_kind
-from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
 
 
@@ -40,7 +37,7 @@ class Cluster:
     def __init__(self):
         nodes = [node(f"n{n}", 64, rack=f"r{n // 10}") for n in range(50)]
         self.shared = SharedState(state_of(policy(10**6), nodes))
-        self.admitter = Admitter(Assumptions(self.shared, Offline(self.shared), lambda record: None))
+        self.admitter = offline_admitter(self.shared)
 
     def create(self, obj, user="researcher"):
         """Both webhook calls, and the watch event that follows."""

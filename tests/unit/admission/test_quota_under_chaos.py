@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.builders import GPU, STAMP, compiled, job, node, pod, policy, queue, state_of
 from tests.support.lab import gpus_of, is_gated
-from tests.support.simulation import JOB_CONTROLLER, ApiServer, Clock, Replica, Store
+from tests.support.simulation import JOB_CONTROLLER, ApiServer, Replica, Store, Time
 from webhook.admission import creates
 from webhook.controller.expiry import expire_assumed
 from webhook.kube import informer, journal, leader_election
@@ -206,7 +206,7 @@ class World:
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = Clock()
+    clock = Time()
     for module in (informer, leader_election):
         monkeypatch.setattr(module, "time", clock)
     # No other thread would deliver the deletion that it waits for.

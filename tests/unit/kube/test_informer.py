@@ -54,7 +54,8 @@ class Script:
         self.server = ThreadingHTTPServer((LOOPBACK, 0), Handler)
         self.server.socket = Certificates(folder).current.server.wrap_socket(self.server.socket, server_side=True)
         self.write_kubeconfig("first")
-        self.shared = SharedState(ClusterState(compiled(policy()), PLUGINS))
+        self.state = ClusterState(compiled(policy()), PLUGINS)
+        self.shared = SharedState(self.state)
         timing = WatchTiming(silence_seconds=2, longest_backoff_seconds=0.05)
         self.informer = Informer(Api(Connection(str(folder / "kubeconfig"))), WATCHED["nodes"], self.shared, timing)
 
@@ -91,7 +92,7 @@ class Script:
         assert self.next_call()["resourceVersion"] == str(version)
 
     def nodes(self):
-        return [each.name for each in self.shared.state.nodes.all()]
+        return [each.name for each in self.state.nodes.all()]
 
 
 @pytest.fixture
@@ -168,7 +169,7 @@ def test_events_during_a_relist_are_taken_in_and_older_pages_do_not_undo_them(sc
     script.answer_list(9, "changed", "deleted")
     assert script.next_call()["resourceVersion"] == "12"
     assert script.nodes() == ["a", "changed", "reborn"]
-    assert script.shared.state.nodes.node("changed").cordoned
+    assert script.state.nodes.node("changed").cordoned
 
 
 def test_too_many_requests_is_obeyed_and_costs_no_relist(script):
@@ -210,12 +211,12 @@ def test_one_unreadable_object_does_not_stop_the_rest(script, caplog):
 
 def test_a_relist_reads_only_what_changed(script):
     script.listed(5, "same", "changed")
-    before = script.shared.state.nodes.node("same")
+    before = script.state.nodes.node("same")
     script.answer({"message": "gone"}, status=410)
     script.next_call()
     same, changed = versioned("same", 5), versioned("changed", 8)
     same["spec"]["unschedulable"] = changed["spec"]["unschedulable"] = True
     script.answer({"metadata": {"resourceVersion": "9"}, "items": [same, changed]})
     script.next_call()
-    assert script.shared.state.nodes.node("same") is before
-    assert script.shared.state.nodes.node("changed").cordoned
+    assert script.state.nodes.node("same") is before
+    assert script.state.nodes.node("changed").cordoned

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from webhook.model.ascend import read_switch_map
 
 from webhook.admission.review import BadReview, parse_review
 from webhook.kube import journal
@@ -12,6 +11,7 @@ from webhook.model import keys
 from webhook.model import stamp as stamps
 from webhook.model.json_text import BadJson, read_json
 from webhook.model.raw import Malformed, Raw
+from webhook.plugins.ascend.devices import read_switch_map
 from webhook.workloads.topology import _slice_layers
 
 DEEP = "[" * 1_000_000 + "]" * 1_000_000
@@ -35,7 +35,7 @@ def test_each_reader_gives_its_own_error(name):
         read_switch_map(Raw({"data": {"tor_info": text}}))
     with pytest.raises(Malformed, match="expected JSON like"):
         _slice_layers(Raw({keys.SLICE_CONSTRAINTS: text}))
-    assert stamps.decode(f'{{"v":1,"state":"admitted","later":{text}}}') is None
+    assert stamps.decode(f'{{"v":1,"state":"admitted","since":{text}}}') is None
 
 
 def test_depth_is_an_error_also_in_what_is_passed_over():

@@ -24,9 +24,9 @@ from tests.support.builders import (
 )
 from tests.support.kinds import outcome, plan, switch_map, task, vcjob
 from tests.support.leader import Leader
-from webhook.engine.decide import History, decide
+from webhook.engine.decide import Growing, decide
 from webhook.files.errors import InputError
-from webhook.mutation.admit import read_workload
+from webhook.state.snapshot import Snapshot
 from webhook.workloads.kinds import JOB
 
 NPU, SWITCH = "huawei.com/Ascend910", "example.com/switch"
@@ -207,8 +207,10 @@ def test_a_job_that_grows_fills_its_own_switch_first(pods, expected):
     leader = Leader(policy({NPU: 99}, ascend={"switchLabel": SWITCH}), under(a=1, b=3, c=4))
     leader.submit(training("j", 2))
     state = leader.state
-    larger = read_workload(JOB, training("j", pods), "default", state)
-    decision = decide(larger, state.policy, state, History("team", state.accounts.kept_assignments("uid-1")))
+    larger = state.read(JOB, training("j", pods), "default")
+    decision = decide(
+        larger, Snapshot(state).replacing(larger), Growing("team", state.accounts.kept_assignments("uid-1"))
+    )
     assert Counter(name[0] for name in decision.assignments[0].nodes) == expected
 
 

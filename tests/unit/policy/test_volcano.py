@@ -25,6 +25,8 @@ from tests.support.kinds import MIN_MEMBER, VOLCANO_QUEUE, kubeflow, outcome, pl
 from webhook.engine.decide import decide
 from webhook.engine.recheck import recheck
 from webhook.files.errors import InputError
+from webhook.model.stamp import Stamp, State
+from webhook.state.snapshot import Snapshot
 
 NODES = [node("n1"), node("n2")]
 
@@ -72,9 +74,9 @@ def test_a_plan_whose_hold_lapsed_does_not_eat_into_a_guarantee():
     documents = [volcano_queue("a"), volcano_queue("b", guarantee=6)]
     manifest, idle = in_queue("a", 4), state_of(documents, NODES)
     workload = workload_of(manifest)
-    planned = decide(workload, idle.policy, idle).assignments
+    stamp = Stamp("d", State.ADMITTED, "a", decide(workload, Snapshot(idle)).assignments)
     busy = state_of(documents, [*NODES, pod("since", 8, namespace="kube-system", nodeName="n2")])
-    verdicts = [recheck(workload, each.policy, each, "a", planned, running=False).reason for each in (idle, busy)]
+    verdicts = [recheck(workload, each, each.ledger, each.nodes, stamp).reason for each in map(Snapshot, (idle, busy))]
     assert verdicts == ["Admitted", "Unavailable"]
 
 

@@ -7,6 +7,7 @@ from tests.support.kinds import task, vcjob
 from tests.support.leader import Leader
 
 TWO_RACKS = [node(f"n{n}", 4, rack=f"r{n // 3}") for n in range(6)]
+LONGEST_BACKOFF = 300
 TIMEOUT = {"stuckAfterSeconds": 30}
 
 
@@ -64,7 +65,7 @@ def test_a_stranded_pod_in_a_full_queue_is_named_and_left_alone():
     leader.put(changed_node("n0", "lost"))
     leader.terminate("g-0")
     assert leader.make_pod("g", 0, "new") is None
-    assert leader.release() == leader.wait(300) == leader.release() == leader.writer.deleted == []
+    assert leader.release() == leader.wait(300) == leader.release() == leader.deleted == []
     assert ["still terminating on the lost node n0" in each.message for each in leader.events] == [True]
 
 
@@ -76,9 +77,9 @@ def test_with_force_deletion_a_stranded_pod_in_a_full_queue_brings_a_new_plan():
     leader.release()
     assert leader.wait(6) == ["g"]
     leader.remove("g-1", "new")
-    assert leader.wait(10) == leader.release() == leader.writer.deleted == []
+    assert leader.wait(10) == leader.release() == leader.deleted == []
     leader.wait(1)
-    assert leader.writer.deleted == ["g-0"]
+    assert leader.deleted == ["g-0"]
     leader.remove("g-0")
     assert leader.release() == ["g"]
 
@@ -109,10 +110,8 @@ def test_a_job_without_a_required_domain_keeps_its_pods_while_a_replacement_wait
     assert leader.release() == ["new"]
 
 
-def test_each_new_plan_avoids_the_failed_node_and_backs_off(monkeypatch):
+def test_each_new_plan_avoids_the_failed_node_and_backs_off():
     leader = Leader(policy(repair=TIMEOUT), TWO_RACKS)
-    monkeypatch.setattr("time.time", lambda: leader.now)
-    monkeypatch.setattr("time.time_ns", lambda: int(leader.now) * 10**9)
     leader.submit(job("g", 1, 4))
     nodes, pauses = [], []
     for _ in range(5):
@@ -132,13 +131,13 @@ def fail_its_plan(leader):
     return planned
 
 
-def test_a_job_that_every_node_has_failed_does_not_go_back_to_the_last(monkeypatch):
+def test_a_job_that_every_node_has_failed_does_not_go_back_to_the_last():
     leader = Leader(policy(repair=TIMEOUT), TWO_RACKS[:2])
-    monkeypatch.setattr("time.time_ns", lambda: 0)
     leader.submit(job("g", 1, 4))
     nodes = []
     for _ in range(4):
         nodes.append(fail_its_plan(leader))
+        leader.now += LONGEST_BACKOFF
         assert leader.release() == ["g"]
     assert nodes == ["n0", "n1", "n0", "n1"]
 
@@ -208,7 +207,7 @@ def test_only_a_pod_that_will_be_replaced_is_deleted(owner, deleted):
     reference = {"kind": owner, "name": "o", "uid": "owner"} if owner else None
     leader.submit(pod("p", 4, owner=reference))
     leader.wait(99)
-    assert bool(leader.writer.deleted) == deleted
+    assert bool(leader.deleted) == deleted
     assert [(each.name, each.reason) for each in leader.events] == [("p", "StuckPin")]
     leader.remove("p")
     leader.submit(pod("next", 4, owner=reference))

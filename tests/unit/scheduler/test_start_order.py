@@ -8,7 +8,7 @@ import pytest
 from tests.support.builders import GPU, HOST, job, node, pod, policy, queue
 from tests.support.kinds import task, vcjob, volcano_queue
 from tests.support.leader import Leader
-from webhook.controller import scheduler
+from webhook.scheduler import ordering
 
 WAIT = {"overQuota": "Wait"}
 HIGH = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 100}
@@ -129,14 +129,11 @@ def test_the_share_is_that_of_the_dominant_resource():
 
 def test_what_is_freed_during_a_pass_goes_to_the_waiter_that_was_just_passed_over(monkeypatch):
     leader = full_queue([job("first", 2, 4), job("second", 1, 4)])
-    least_borrowing = scheduler.least_borrowing
-
-    def free_the_rest(resolved, ledger):
-        leader.remove("running-1")
-        return least_borrowing(resolved, ledger)
-
     leader.remove("running-0")
-    monkeypatch.setattr(scheduler, "least_borrowing", free_the_rest)
+    monkeypatch.setattr(ordering, "WORK_PER_CYCLE", 1)
+    # One cycle passes over the first, and the next makes the second the head of its queue.
+    assert leader.step(leader.scheduler.start_work) and leader.step(leader.scheduler.start_work)
+    leader.remove("running-1")
     assert leader.release() == ["first"]
 
 
@@ -188,10 +185,10 @@ def work(monkeypatch):
     counts = Counter()
 
     def counting(name, function):
-        return lambda *arguments: counts.update([name]) or function(*arguments)
+        return lambda *arguments, **options: counts.update([name]) or function(*arguments, **options)
 
-    for name in ("resolve", "fit_avoiding"):
-        monkeypatch.setattr(scheduler, name, counting(name, getattr(scheduler, name)))
+    for name in ("resolve", "decide_pending"):
+        monkeypatch.setattr(ordering, name, counting(name, getattr(ordering, name)))
     return counts
 
 
@@ -212,7 +209,7 @@ def test_one_event_plans_one_of_a_thousand_waiters(work, quota, variety):
     work.clear()
     leader.remove("j0")
     assert leader.release() == ["j2"]
-    assert work["fit_avoiding"] <= 2 and work["resolve"] <= 4
+    assert work["decide_pending"] <= 2 and work["resolve"] <= 4
 
 
 def test_a_gang_that_found_no_rack_speaks_for_all_larger_ones(work):
@@ -220,7 +217,7 @@ def test_a_gang_that_found_no_rack_speaks_for_all_larger_ones(work):
     for number in range(200):
         assert leader.submit(job(f"j{number}", 2, 4, required=HOST, limits={"cpu": f"{number + 1}m"})) == "wait"
     assert leader.release() == []
-    assert work["fit_avoiding"] == 1
+    assert work["decide_pending"] == 1
 
 
 def test_nothing_is_looked_at_until_something_changes(work):

@@ -30,7 +30,7 @@ needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="promto
 
 
 def waiter(name, queue_name, seconds):
-    manifest = job(name, spec={"suspend": True})
+    manifest = job(name, queue=queue_name, spec={"suspend": True})
     since = int((time.time() - seconds) * 1e6)
     manifest["metadata"] |= {
         "uid": name,
@@ -86,7 +86,7 @@ def test_the_metrics_tell_the_state(replica):
         ("gpuwarden_accelerators", GPU): 24,
         ("gpuwarden_degraded_accelerators", GPU): 4,
         ("gpuwarden_degraded_nodes", GPU): 2,
-        ("gpuwarden_policy_info", "Enforce", replica.shared.state.policy.revision): 1,
+        ("gpuwarden_policy_info", "Enforce", replica.shared.policy.revision): 1,
         ("gpuwarden_policy_failing",): 1,
         ("gpuwarden_policy_reload_failures_total",): 1,
     }

@@ -23,7 +23,7 @@ from tests.support.builders import (
 )
 from tests.support.kinds import kubeflow, outcome, plan, role, task, vcjob
 from webhook.model.raw import Malformed, Raw
-from webhook.mutation.admit import read_workload, root_of
+from webhook.mutation.admit import root_of
 from webhook.workloads.kinds import POD, adapter_for
 
 KINDS = {
@@ -130,7 +130,7 @@ def test_a_launchers_pod_belongs_to_its_mpijob_even_before_the_cache_shows_that(
     }
     state = state_of(policy(), [launcher])
     child = pod(owner={"name": "l", "uid": "l"}, labels={"gpuwarden.io/pod-set": "launcher"})
-    workload = read_workload(POD, child, "default", state)
+    workload = state.read(POD, child, "default")
     assert (root_of(workload, state, trusted=True), root_of(workload, state, trusted=False)) == ("mpi", None)
 
 

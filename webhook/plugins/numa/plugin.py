@@ -128,6 +128,6 @@ class Numa(Plugin):
 
     def _still_accepted(self, assignment: Assignment) -> str:
         """The planned policy; empty for a replacement on a node with another, where Volcano would never bind it."""
-        policy: str = assignment.plugins.get(_STAMP_KEY, "")
+        policy = assignment.plugins.get(_STAMP_KEY, "")
         table, row = self._table() if policy else None, self.nodes.row_of(next(iter(assignment.nodes), ""))
         return policy if table and row is not None and table.volcano[row] == RANK.get(policy) else ""

@@ -23,11 +23,10 @@ class StuckPins:
         self._doomed_since: dict[str, float] = {}
 
     def forget(self) -> None:
-        """For time in which nobody looked."""
         self._batches, self._doomed_since = {}, {}
 
     def find(self, state: ClusterState, now: float) -> dict[str, list[PodRecord]]:
-        """By the UID of their root, which for a pod without one is its own."""
+        """The stuck pods, by the UID of their root, which for a pod without one is its own."""
         by_root: dict[str, list[PodRecord]] = {}
         for identity in state.unbound:
             pod = state.pods[identity]

@@ -1,0 +1,33 @@
+"""Making the record of each decision and release, and handing it to the log."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from webhook.audit.context import decision_context
+from webhook.audit.records import RequestInfo, logged_decision, logged_release
+from webhook.model.decision import Decision
+from webhook.model.raw import Json
+from webhook.model.workload import Workload
+from webhook.state.clock import Clock
+from webhook.state.releases import Release
+from webhook.state.shared import SharedState
+
+
+@dataclass(frozen=True, slots=True)
+class Recorder:
+    shared: SharedState
+    clock: Clock
+    # It must not block, since it may be called under the lock.
+    write: Callable[[Json], None]
+
+    def log_decision(self, workload: Workload, decision: Decision, info: RequestInfo) -> None:
+        """Logs it, with the state as it is now unless `info` has the context that the decision saw."""
+        now = self.clock.now().wall
+        if not info.context:
+            with self.shared.locked() as state:
+                info = replace(info, context=decision_context(workload, decision, state, now))
+        self.write(logged_decision(workload, decision, self.shared.policy, info, now))
+
+    def release_record(self, release: Release) -> Json:
+        with self.shared.locked() as state:
+            return logged_release(release, state.policy, state.usage, self.clock.now().wall)

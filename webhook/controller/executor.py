@@ -1,0 +1,124 @@
+"""Turning the scheduler's actions into writes and Events. Each write passes through our own webhooks."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from webhook.admission.assumptions import Assumptions
+from webhook.kube.api import JSON_PATCH, Api, ApiError
+from webhook.kube.events import Events
+from webhook.model.raw import Json, Malformed
+from webhook.model.stamp import stamp_text
+from webhook.model.workload import Identity
+from webhook.mutation.patches import difference, get_at, pointer
+from webhook.scheduler.actions import Action, DeletePod, Evict, Notify, Update
+from webhook.scheduler.eviction import requeued
+from webhook.scheduler.writes import Writes
+from webhook.state.cluster import ClusterState
+from webhook.state.leadership import NotLeader, Unavailable
+from webhook.state.watched import WORKLOAD_KINDS
+from webhook.workloads.adapter import Stop
+
+log = logging.getLogger(__name__)
+
+_THREADS = 8
+# Status updates are no reason for a write to fail, so the resourceVersion is not among these.
+_MUST_BE_UNCHANGED = (("metadata", "uid"), ("metadata", "generation"), ("metadata", "annotations"))
+
+Send = Callable[[], None]
+
+
+class Executor:
+    def __init__(self, api: Api, assumptions: Assumptions, writes: Writes, events: Events) -> None:
+        self._api, self._assumptions, self._writes, self._events = api, assumptions, writes, events
+        self._pool = ThreadPoolExecutor(_THREADS, "write")
+
+    def execute(self, action: Action, state: ClusterState) -> None:
+        """Begins the action. Call it under the lock of its cycle; the I/O happens on other threads."""
+        if isinstance(action, Notify):
+            self._notify(action)
+            return
+        try:
+            send = self._prepare(action, state)
+        except Exception as error:
+            self._writes.end(action.identity, state, self._assumptions.clock.now(), _logged(action.identity, error))
+        else:
+            self._pool.submit(self._run, action.identity, send)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _prepare(self, action: Update | Evict | DeletePod, state: ClusterState) -> Send:
+        """Changes the state as the action needs, and returns the I/O that is left to do."""
+        match action:
+            case Update():
+                patch = difference(action.mutation.candidate.obj, action.mutation.obj)
+                if action.mutation.stamp:
+                    self._assumptions.assume(action.mutation, state, patch)
+                return partial(self._patch, action, patch)
+            case DeletePod():
+                options = {"preconditions": {"uid": action.uid}, "gracePeriodSeconds": 0}
+                return partial(self._delete, action.identity, options)
+        if action.stop == Stop.DELETE and action.owner:
+            state.avoided.remember(action.owner, action.avoid)
+            return partial(self._delete_if_unbound, action)
+        return partial(self._requeue, action)
+
+    def _run(self, identity: Identity, send: Send) -> None:
+        problem, refused = "", False
+        try:
+            send()
+        except Exception as error:
+            problem, refused = _logged(identity, error), isinstance(error, ApiError) and 400 <= error.status < 500
+        with self._assumptions.shared.locked() as state:
+            self._writes.end(identity, state, self._assumptions.clock.now(), problem, refused)
+
+    def _patch(self, update: Update, patch: list[Json]) -> None:
+        source = update.mutation.candidate.obj
+        tests = [
+            {"op": "test", "path": pointer(*path), "value": value}
+            for path in _MUST_BE_UNCHANGED
+            if (value := get_at(source, path))
+        ]
+        stored = self._api.request("PATCH", _path(update.identity), [*tests, *patch], content_type=JSON_PATCH)
+        if stamp_text(stored) != stamp_text(update.mutation.obj):
+            raise ApiError(409, "the leader did not know this decision")
+        if update.event:
+            self._notify(update.event)
+
+    def _requeue(self, evict: Evict) -> None:
+        """Reads the job first, since the cache keeps too little of one that runs to patch it."""
+        source = self._assumptions.leadership.fetch(evict.identity)
+        with self._assumptions.as_leader() as state:
+            update = requeued(evict, source, state, self._assumptions.clock.now()) if source else None
+            send = self._prepare(update, state) if update else None
+        if send:
+            send()
+
+    def _delete_if_unbound(self, evict: Evict) -> None:
+        current = self._api.find(_path(evict.identity))
+        if current and not current["spec"].get("nodeName"):
+            preconditions = {"uid": evict.uid, "resourceVersion": current["metadata"]["resourceVersion"]}
+            self._delete(evict.identity, {"preconditions": preconditions})
+
+    def _delete(self, identity: Identity, options: Json) -> None:
+        self._api.request("DELETE", _path(identity), options)
+
+    def _notify(self, event: Notify) -> None:
+        self._events.emit(event.identity, event.uid, event.reason, event.message, warning=event.warning)
+
+
+def _path(identity: Identity) -> str:
+    return WORKLOAD_KINDS[identity.resource].path(identity.namespace, identity.name)
+
+
+def _logged(identity: Identity, error: Exception) -> str:
+    """Logs why a write failed, and returns that in words."""
+    name, cause = "/".join(identity), str(error) or type(error).__name__
+    if isinstance(error, ApiError | NotLeader | Unavailable | Malformed):
+        gone = isinstance(error, ApiError) and error.status == 404
+        log.log(logging.DEBUG if gone else logging.INFO, "writing %r: %r", name, cause)
+    else:
+        log.error("writing %r", name, exc_info=error)
+    return cause

@@ -1,0 +1,55 @@
+"""From a workload to what it asks of its queue."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from webhook.engine.defaulting import defaulted, with_levels
+from webhook.engine.flavors import FlavorChoice
+from webhook.engine.plugin import Plugin
+from webhook.engine.room import PodSetInFlavor
+from webhook.engine.validation import accelerators, check_against_queue, guard, resolve_queue, skip_reason
+from webhook.engine.view import PolicyView
+from webhook.model.decision import Assignment, Decision, Verdict
+from webhook.model.quantities import CPU
+from webhook.model.workload import Identity, PodSet, Workload
+from webhook.policy.compiled import Policy, Queue
+
+
+@dataclass(frozen=True, slots=True)
+class ResolvedWorkload:
+    policy: Policy
+    queue: Queue | None
+    pod_sets: tuple[PodSet, ...]
+    plugins: Sequence[Plugin]
+    placeable: bool = True
+    # What a running Job has, by pod set, when it asks to grow.
+    running: Mapping[str, Assignment] = field(default_factory=dict)
+    identity: Identity | None = None
+
+    @property
+    def queue_name(self) -> str:
+        return self.queue.name if self.queue else ""
+
+    def flavored(self, pod_set: PodSet, choice: FlavorChoice) -> PodSetInFlavor:
+        running = self.running.get(pod_set.name)
+        main_resource = next(iter(accelerators(self.policy, pod_set)), CPU)
+        rules = tuple(filter(None, (each.required(pod_set, choice) for each in self.plugins)))
+        return PodSetInFlavor(pod_set, choice, main_resource, self.placeable, rules, running.domain if running else {})
+
+
+def resolve(workload: Workload, view: PolicyView, running_in: str = "") -> ResolvedWorkload | Decision:
+    """What it asks of its queue, or the answer when it does not get that far. Running work keeps its queue."""
+    policy, plugins = view.policy, view.plugins
+    if reason := skip_reason(workload, policy, plugins):
+        return Decision(Verdict.SKIP, reason)
+    queue = guard(workload, policy) or resolve_queue(workload, policy, view.catalog)
+    if isinstance(queue, Decision):
+        return queue
+    queue = policy.queues.get(running_in, queue)
+    behaviour = policy.behaviour(queue.name if queue else "")
+    pod_sets = tuple(defaulted(workload, each, behaviour, view.catalog, plugins) for each in workload.pod_sets)
+    pod_sets = with_levels(pod_sets, policy, queue)
+    for pod_set in pod_sets:
+        if refused := check_against_queue(pod_set, policy, queue, plugins):
+            return refused
+    return ResolvedWorkload(policy, queue, pod_sets, plugins, workload.placeable, identity=workload.identity)

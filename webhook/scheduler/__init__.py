@@ -1,0 +1,1 @@
+"""What the leader does next, as actions. No I/O, threads or clock: the controller brings those."""

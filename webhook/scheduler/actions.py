@@ -1,0 +1,91 @@
+"""What a cycle asks the controller to do."""
+
+import math
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from webhook.model.workload import Identity, Owner
+from webhook.mutation.admit import Mutation
+from webhook.workloads.adapter import Stop
+
+
+@dataclass(frozen=True, slots=True)
+class Notify:
+    """Send an Event."""
+
+    identity: Identity
+    uid: str
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """Store the mutation's object in place of its candidate's. If it has a stamp, assume it before the next cycle."""
+
+    mutation: Mutation
+    # To send once it is stored.
+    event: Notify | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return self.mutation.candidate.workload.identity
+
+
+class Admit(Update):
+    """Start a waiter."""
+
+
+class Ungate(Update):
+    """Give a gated pod its slot."""
+
+
+class LetGo(Update):
+    """Resume a waiter whose namespace is no longer enforced."""
+
+
+class EvictionReason(StrEnum):
+    REPLANNING = "Replanning"
+
+
+@dataclass(frozen=True, slots=True)
+class Evict:
+    """Stop an admitted workload. For a job, `eviction.requeued` makes the update from the object as it is stored."""
+
+    identity: Identity
+    uid: str
+    reason: EvictionReason
+    # Continues "Planning it again:".
+    cause: str
+    stop: Stop
+    # The nodes that failed it.
+    avoid: tuple[str, ...]
+    # For a job: the id of its next stamp. For a pod: its owner, whose next pod should stay off those nodes.
+    decision_id: str = ""
+    owner: Owner | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DeletePod:
+    """Delete a terminating pod at once, with no grace period."""
+
+    identity: Identity
+    uid: str
+
+
+Action = Update | Evict | DeletePod | Notify
+
+
+@dataclass(slots=True)
+class Cycle:
+    """The answer of one cycle. The end of each action but Notify must be reported to `Scheduler.writes`."""
+
+    actions: list[Action] = field(default_factory=list)
+    # The monotonic time at which to run again, if the state has not changed by then.
+    again_at: float = math.inf
+    # Faults of our own, each with the workload that it was about. They stopped nobody else.
+    faults: list[tuple[Identity, Exception]] = field(default_factory=list)
+
+    def run_again(self, at: float) -> None:
+        self.again_at = min(self.again_at, at)

@@ -1,0 +1,60 @@
+"""The scheduler's cycle: the state and the time go in, and actions come out."""
+
+from collections.abc import Callable
+
+from webhook.model.instant import Instant
+from webhook.scheduler.actions import Cycle
+from webhook.scheduler.ordering import Ordering
+from webhook.scheduler.pending_events import PendingEvents
+from webhook.scheduler.repair import Repairer
+from webhook.scheduler.ungate import Ungater
+from webhook.scheduler.writes import Writes
+from webhook.state.cluster import ClusterState
+
+# The least time between two looks at what only time brings: timeouts, and Events that are due.
+TICK_SECONDS = 0.5
+
+
+class Scheduler:
+    """Remembers passes, timeouts and backoffs from one cycle to the next. None of that has to survive a failover.
+
+    Call it under the state's lock. A cycle reads the state and does not change it.
+    """
+
+    def __init__(self, new_id: Callable[[], str]) -> None:
+        self.writes = Writes()
+        self._ungater = Ungater(self.writes, new_id)
+        self._ordering = Ordering(self.writes, new_id)
+        self._repairer = Repairer(self.writes, new_id)
+        self._events = PendingEvents(self.writes)
+        self._tick_at = 0.0
+
+    def cycle(self, state: ClusterState, now: Instant) -> Cycle:
+        """Does a bounded amount of work. Run the next at its `again_at`, or as soon as the state has changed."""
+        cycle = Cycle()
+        self.start_work(state, now, cycle)
+        self.watch_over(state, now, cycle)
+        return cycle
+
+    def start_work(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
+        """Ungates a pod or starts a waiter. Work that is running already gets room before work that waits."""
+        if self._ungater.run(state, now, cycle):
+            self._ordering.run(state, now, cycle)
+
+    def watch_over(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
+        """Repairs what is stuck, and tells waiters why they wait."""
+        next_event = self._tick_at if state.pending else float("inf")
+        if now.monotonic >= self._tick_at:
+            self._tick_at = now.monotonic + TICK_SECONDS
+            self._repairer.run(state, now, self._ungater.unplaceable, cycle)
+            next_event = self._events.pick(state, now)
+            self.writes.forget_finished(state, now)
+        self._events.run(state, now, cycle)
+        has_timeouts = state.unbound or state.terminating_children or self._ungater.unplaceable
+        cycle.run_again(self._tick_at if has_timeouts else max(self._tick_at, next_event))
+
+    def forget(self) -> None:
+        """Drops what it has seen. Call for time in which no cycle could run, as on a standby."""
+        self._ungater.forget()
+        self._ordering.forget()
+        self._repairer.forget()

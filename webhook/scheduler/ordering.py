@@ -1,0 +1,194 @@
+"""Starting waiters: which one is next, among all queues.
+
+A *pass* looks at every waiter once. It is spread over cycles, each of which starts at most one waiter and does a
+bounded amount of work, because creates wait for the lock meanwhile.
+"""
+
+import heapq
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from webhook.engine.flavor_assigner import least_borrowing
+from webhook.engine.resolving import ResolvedWorkload, resolve
+from webhook.explain.decisions import describe
+from webhook.model.decision import Decision, Verdict
+from webhook.model.instant import Instant
+from webhook.model.obstacles import BehindInLine, Restarting
+from webhook.mutation.admit import Candidate, let_go, mutation_for, stored_candidate
+from webhook.scheduler.actions import Admit, Cycle, LetGo, Notify
+from webhook.scheduler.pending import decide_pending, snapshot_for
+from webhook.scheduler.prefilter import PreFilter, Size, size_of
+from webhook.scheduler.writes import Writes
+from webhook.state.cluster import ClusterState
+from webhook.state.pending import PendingWorkload, QueueKey
+from webhook.workloads.kinds import BY_RESOURCE
+
+# The work of one cycle, and what each step costs of it. The unit is one look by the prefilter, about 10 µs.
+WORK_PER_CYCLE = 1500
+_READING, _ORDERING, _PLANNING = 40, 10, 60
+_PLANNED_PODS_PER_UNIT = 4
+# A pass starts over when the state changes under it. After this many times it also goes on, so that it ends.
+_MAX_RESTARTS = 2
+# Only a safety net: every change that could let a waiter start is a requeue.
+_LOOK_AGAIN_SECONDS = 15.0
+
+
+@dataclass(order=True, slots=True)
+class _Head:
+    """A queue's first waiter that has the quota. Heads go in the order of these fields."""
+
+    borrows: bool
+    dominant_share: float
+    key: QueueKey
+    pending: PendingWorkload = field(compare=False)
+
+
+@dataclass(slots=True)
+class _Pass:
+    # The state's requeue generation when it began.
+    generation: int
+    # Queues whose next head is yet to be found, each with the last waiter that was looked at.
+    searching: list[tuple[str, QueueKey | None]]
+    heads: list[_Head] = field(default_factory=list)
+    prefilter: PreFilter = field(default_factory=PreFilter)
+    # When the first backoff ends among those that it passed over.
+    due: float = math.inf
+
+    @property
+    def done(self) -> bool:
+        return not (self.searching or self.heads)
+
+
+class Ordering:
+    def __init__(self, writes: Writes, new_id: Callable[[], str]) -> None:
+        self._writes, self._new_id = writes, new_id
+        self._sizes = WeakKeyDictionary[PendingWorkload, Size]()
+        self._pass: _Pass | None = None
+        self._restarts = 0
+        # The generation at which the front of the queues was last looked at.
+        self._seen = -1
+
+    def forget(self) -> None:
+        self._pass, self._seen = None, -1
+
+    def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
+        """Adds at most one Admit to the cycle."""
+        if self._writes.full:
+            # The end of a write is a requeue then.
+            return
+        current, changed = self._pass, state.requeue_generation != self._seen
+        if current is None or current.done:
+            if current is None or current.generation != state.requeue_generation or now.monotonic >= current.due:
+                current, self._restarts = self._begin(state, now), 0
+            self._advance(current, state, now, cycle)
+        elif changed:
+            # What was freed must not go to a later waiter than one that this pass has passed over.
+            fresh, self._restarts = self._begin(state, now), self._restarts + 1
+            if self._advance(fresh, state, now, cycle) or fresh.done or self._restarts <= _MAX_RESTARTS:
+                current = fresh
+            else:
+                self._advance(current, state, now, cycle)
+        else:
+            self._advance(current, state, now, cycle)
+        self._pass = current
+        settled = current.done and current.generation == state.requeue_generation
+        cycle.run_again(current.due if settled else now.monotonic)
+
+    def _begin(self, state: ClusterState, now: Instant) -> _Pass:
+        self._seen = state.requeue_generation
+        due = now.monotonic + _LOOK_AGAIN_SECONDS if state.pending else math.inf
+        return _Pass(self._seen, [(name, None) for name in state.pending.queue_names()], due=due)
+
+    def _advance(self, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
+        """Does one cycle's work of the pass, and returns whether that started a waiter."""
+        work = 0
+        while work < WORK_PER_CYCLE and not (current.done or self._writes.full):
+            is_head = not current.searching
+            if is_head:
+                pending = heapq.heappop(current.heads).pending
+            elif following := state.pending.after(*current.searching.pop()):
+                pending = following
+            else:
+                continue
+            # The queue goes on after it, unless one of the steps below says otherwise.
+            current.searching.append((pending.queue, pending.key))
+            try:
+                if not is_head:
+                    work += self._consider(pending, current, state, now, cycle)
+                elif state.pending.get(pending.identity) is pending and self._start(
+                    pending, current, state, now, cycle
+                ):
+                    return True
+                else:
+                    work += _PLANNING + sum(each.count for each in pending.workload.pod_sets) // _PLANNED_PODS_PER_UNIT
+            except Exception as error:
+                self._writes.fault(cycle, pending.identity, now, error)
+                current.due, work = min(current.due, self._writes.not_before(pending.identity)), work + _PLANNING
+        return False
+
+    def _consider(
+        self, pending: PendingWorkload, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle
+    ) -> int:
+        """Makes it its queue's head if it has the quota. Returns the work done."""
+        identity = pending.identity
+        if pending.record is None or self._writes.under_way(identity, state):
+            return 1
+        if now.monotonic < (not_before := self._writes.not_before(identity)):
+            current.due = min(current.due, not_before)
+            return 1
+        if not state.policy.enforces(identity.namespace):
+            self._writes.begin(cycle, LetGo(let_go(_candidate(pending))))
+            return _READING
+        size, work = self._sizes.get(pending), 1
+        if size is None:
+            size = self._sizes[pending] = size_of(pending.workload)
+            work += _READING
+        queue = state.policy.queues.get(pending.queue)
+        # The prefilter knows nothing of credit.
+        credit = state.accounts.credit(identity, pending.record.uid)
+        if not credit and current.prefilter.rules_out(pending.workload, size, queue, state):
+            return work
+        resolved, ledger = resolve(pending.workload, state), snapshot_for(pending, state).ledger
+        # One that the policy refuses, or lets pass, is left to `decide` too.
+        height = least_borrowing(resolved, ledger) if isinstance(resolved, ResolvedWorkload) else 0
+        if height is None:
+            current.prefilter.note_misfit(size)
+        else:
+            share = ledger.dominant_share(queue) if queue else 0.0
+            heapq.heappush(current.heads, _Head(height > 0, share, pending.key, pending))
+            current.searching.pop()
+        return work + _ORDERING
+
+    def _start(self, pending: PendingWorkload, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
+        if self._writes.busy(pending.identity, state, now):
+            return False
+        decision = decide_pending(pending, state, now, explain=False)
+        if decision.verdict == Verdict.ADMIT:
+            mutation = mutation_for(_candidate(pending), decision, state, self._new_id(), now.wall)
+            self._writes.begin(cycle, Admit(mutation, _admitted(pending, decision)))
+            current.prefilter.note_start()
+            return True
+        match decision.obstacles:
+            case [BehindInLine()]:
+                # So is everyone after it.
+                current.searching.pop()
+            case [Restarting(pods_left=pods_left, backoff_seconds=seconds)]:
+                if not pods_left:
+                    current.due = min(current.due, now.monotonic + seconds)
+            case _:
+                current.prefilter.note_misfit(self._sizes[pending])
+        return False
+
+
+def _candidate(pending: PendingWorkload) -> Candidate:
+    assert pending.record and pending.record.source is not None
+    return stored_candidate(BY_RESOURCE[pending.identity.resource], pending.record.source, pending.workload)
+
+
+def _admitted(pending: PendingWorkload, decision: Decision) -> Notify:
+    """Its Event, with the warnings that a create would have printed."""
+    assert pending.record
+    sentences = (describe(pending.workload, decision), *(f"Warning: {each}." for each in decision.warnings))
+    return Notify(pending.identity, pending.record.uid, "Admitted", " ".join(sentences))

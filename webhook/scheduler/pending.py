@@ -1,0 +1,40 @@
+"""Whether one waiter can start. The scheduler, its Events and `why` all ask here."""
+
+from webhook.engine import decide
+from webhook.engine.slots import is_lost
+from webhook.model.decision import Decision
+from webhook.model.instant import MICROSECONDS, Instant
+from webhook.model.obstacles import Restarting
+from webhook.state.cluster import ClusterState
+from webhook.state.pending import PendingWorkload
+from webhook.state.records import JobRecord
+from webhook.state.snapshot import Snapshot
+
+
+def decide_pending(pending: PendingWorkload, state: ClusterState, now: Instant, *, explain: bool = True) -> Decision:
+    """Decides a stored waiter, with its credit, the nodes that failed it, its backoff and its place in the queue."""
+    assert pending.record
+    avoid = pending.stamp.avoid or state.avoided.nodes(pending.record.owner)
+    case = decide.Pending(avoid, _restarting(pending, state, now))
+    return decide.decide(pending.workload, snapshot_for(pending, state), case, explain=explain)
+
+
+def snapshot_for(pending: PendingWorkload, state: ClusterState) -> Snapshot:
+    """The state less what its start would replace. Stranded pods may still be running, so they keep their charge."""
+    stranded = pending.stamp.replans and pending.record and state.has_children(pending.record.uid)
+    return Snapshot(state).replacing(pending.workload, with_credit=not stranded)
+
+
+def _restarting(pending: PendingWorkload, state: ClusterState, now: Instant) -> Restarting | None:
+    record, stamp = pending.record, pending.stamp
+    if not (record and stamp.replans):
+        return None
+    left = 0
+    if info := state.workloads.get(record.uid):
+        left = sum(info.children.pods.values())
+        if isinstance(record, JobRecord) and len(record.counts) == 1:
+            # Those on lost nodes may never go, and their replacements can start beside them.
+            leaving = (each for by_slot in info.children.leaving.values() for each in by_slot.items())
+            left -= sum(pods for (_, node), pods in leaving if is_lost(node, state.nodes))
+    backoff = max(0, stamp.not_before - now.wall) / MICROSECONDS
+    return Restarting(stamp.replans, left, backoff) if left or backoff else None

@@ -1,0 +1,87 @@
+"""Events that say why something waits: one at first, one when the reason changes, and a rare reminder."""
+
+import heapq
+import math
+from dataclasses import dataclass, replace
+
+from webhook.explain.decisions import describe
+from webhook.model.decision import Reason, Verdict
+from webhook.model.instant import Instant
+from webhook.model.obstacles import Restarting
+from webhook.model.workload import Identity
+from webhook.scheduler.actions import Cycle, Notify
+from webhook.scheduler.pending import decide_pending
+from webhook.scheduler.writes import Writes
+from webhook.state.cluster import ClusterState
+from webhook.state.pending import PendingWorkload
+
+_FIRST_PAUSE_SECONDS = 2.0
+_LONGEST_PAUSE_SECONDS = 60.0
+# The API server keeps an Event for an hour.
+_REMIND_SECONDS = 45 * 60.0
+_MAX_PER_TICK = 10
+_RESTARTING = "Restarting"
+# Reasons that pass by themselves. The rest need somebody to act, and are warnings.
+_ORDINARY = (Reason.OVER_QUOTA, Reason.NO_ROOM, _RESTARTING)
+
+
+@dataclass(slots=True)
+class _Told:
+    decision_id: str
+    reason: str = ""
+    told_at: float = 0.0
+    look_at: float = 0.0
+    pause: float = _FIRST_PAUSE_SECONDS
+
+
+class PendingEvents:
+    """Each tick picks a few waiters, and each cycle explains one of them, since that is a whole decision."""
+
+    def __init__(self, writes: Writes) -> None:
+        self._writes = writes
+        self._told: dict[Identity, _Told] = {}
+        self._picked: list[Identity] = []
+
+    def pick(self, state: ClusterState, now: Instant) -> float:
+        """Picks those that are due, and returns when the next one is."""
+        known, self._told = self._told, {}
+        for pending in state.pending:
+            if pending.record:
+                told = known.get(pending.identity)
+                self._told[pending.identity] = (
+                    told if told and told.decision_id == pending.stamp.id else _Told(pending.stamp.id)
+                )
+        first = heapq.nsmallest(_MAX_PER_TICK, ((told.look_at, identity) for identity, told in self._told.items()))
+        self._picked = [identity for look_at, identity in reversed(first) if look_at <= now.monotonic]
+        return first[0][0] if first else math.inf
+
+    def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
+        if self._picked and (pending := state.pending.get(self._picked.pop())):
+            try:
+                self._look_at(pending, self._told[pending.identity], state, now, cycle)
+            except Exception as error:
+                cycle.faults.append((pending.identity, error))
+        if self._picked:
+            cycle.run_again(now.monotonic)
+
+    def _look_at(self, pending: PendingWorkload, told: _Told, state: ClusterState, now: Instant, cycle: Cycle) -> None:
+        # Ever more rarely, so that a reason which flaps cannot flood.
+        told.look_at, told.pause = now.monotonic + told.pause, min(4 * told.pause, _LONGEST_PAUSE_SECONDS)
+        found = self._explain(pending, state, now)
+        if pending.record and found and (found[0] != told.reason or now.monotonic - told.told_at > _REMIND_SECONDS):
+            (told.reason, message), told.told_at = found, now.monotonic
+            text, warning = f"[{told.reason}] {message}", told.reason not in _ORDINARY
+            cycle.actions.append(Notify(pending.identity, pending.record.uid, "Waiting", text, warning))
+
+    def _explain(self, pending: PendingWorkload, state: ClusterState, now: Instant) -> tuple[str, str] | None:
+        """A reason and a message; None when it is about to start."""
+        if error := self._writes.lasting_error(pending.identity):
+            return Reason.UNAVAILABLE, f"{pending.workload.title} has its turn, but could not be started: {error}"
+        if state.accounts.assumed_for(pending.identity):
+            return None
+        decision = decide_pending(pending, state, now)
+        if decision.verdict not in (Verdict.WAIT, Verdict.DENY):
+            return None
+        if any(isinstance(each, Restarting) for each in decision.obstacles):
+            return _RESTARTING, describe(pending.workload, replace(decision, position=0))
+        return decision.reason, describe(pending.workload, decision)

@@ -1,0 +1,145 @@
+"""Giving gated children their slots."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from webhook.engine.decide import Pending
+from webhook.engine.slots import Slots
+from webhook.explain.decisions import describe
+from webhook.model import keys
+from webhook.model.decision import Reason, Verdict
+from webhook.model.instant import Instant
+from webhook.model.obstacles import Objection
+from webhook.model.raw import Raw
+from webhook.model.workload import Identity
+from webhook.mutation.admit import Mutation, admit_pod, admit_workload, let_go, root_of, stored_candidate
+from webhook.scheduler.actions import Cycle, LetGo, Notify, Ungate
+from webhook.scheduler.writes import Writes
+from webhook.state.cluster import ClusterState
+from webhook.state.records import PodRecord
+from webhook.workloads.kinds import POD
+from webhook.workloads.pod import MAIN
+
+# The work of one cycle, and what a decision costs of it. The unit is one pod that has no chance, about 10 µs.
+_WORK_PER_CYCLE, _DECIDING = 1500, 60
+# A root's slots also appear when it is committed, which is no requeue.
+_LOOK_AGAIN_SECONDS = 0.5
+
+
+class Unplaceable(NamedTuple):
+    """A root with a child that only a new plan can place."""
+
+    since: float
+    cause: str
+
+
+class Ungater:
+    """Goes through all gated children in a pass, which is spread over cycles."""
+
+    def __init__(self, writes: Writes, new_id: Callable[[], str]) -> None:
+        # By root UID, as the last pass found them. Only what was seen may cost a Job its running pods.
+        self.unplaceable: dict[str, Unplaceable] = {}
+        self._writes, self._new_id = writes, new_id
+        self._told: set[Identity] = set()
+        # The pass under way: the roots and children that are left, and what it has found.
+        self._left: deque[tuple[str, Identity]] | None = None
+        self._found: dict[str, Unplaceable] = {}
+        self._seen, self._due = -1, 0.0
+
+    def forget(self) -> None:
+        self.unplaceable, self._left, self._seen = {}, None, -1
+
+    def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
+        """Adds at most one Ungate to the cycle. Returns whether no pass is under way any more."""
+        if self._left is None and (state.requeue_generation != self._seen or now.monotonic >= self._due):
+            self._begin(state, now)
+        work = 0
+        while self._left and not self._writes.full and work < _WORK_PER_CYCLE:
+            root, identity = self._left.popleft()
+            try:
+                work += self._try(root, identity, state, now, cycle)
+            except Exception as error:
+                self._writes.fault(cycle, identity, now, error)
+        if work >= _WORK_PER_CYCLE:
+            cycle.run_again(now.monotonic)
+            return False
+        if self._left is not None:
+            self.unplaceable, self._left = self._found, None
+        cycle.run_again(self._due)
+        return True
+
+    def _begin(self, state: ClusterState, now: Instant) -> None:
+        roots = (root for root in state.gated if not _waits(root, state))
+        self._left = deque((root, identity) for root in roots for identity in sorted(state.gated[root]))
+        self._told.intersection_update(identity for _, identity in self._left)
+        self._found, self._seen = {}, state.requeue_generation
+        self._due = now.monotonic + _LOOK_AGAIN_SECONDS if self._left else math.inf
+
+    def _try(self, root: str, identity: Identity, state: ClusterState, now: Instant, cycle: Cycle) -> int:
+        """Returns the work done. An Ungate uses up the cycle, since the next decision must see it assumed."""
+        pod = state.pods.get(identity)
+        if pod is None or pod.source is None or self._writes.busy(identity, state, now):
+            return 1
+        enforced, slots = state.policy.enforces(identity.namespace), _slots_for(pod, state)
+        if enforced and not _has_a_chance(pod, slots, state):
+            return 1
+        candidate = stored_candidate(POD, pod.source, state.read(POD, pod.source, identity.namespace))
+        if not enforced:
+            self._writes.begin(cycle, LetGo(let_go(candidate)))
+            return _DECIDING
+        if paying := root_of(candidate.workload, state, trusted=True):
+            mutation = admit_pod(candidate, paying, state, self._new_id())
+        else:
+            # It was orphaned, or its owner turned out not to be ours.
+            mutation = admit_workload(candidate, state, self._new_id(), now.wall, Pending(queued=False))
+        if mutation.decision.verdict == Verdict.ADMIT:
+            self._writes.begin(cycle, Ungate(mutation))
+            return _WORK_PER_CYCLE
+        self._tell(pod, mutation, cycle)
+        if slots and (cause := _cause_to_replan(pod, mutation.decision.reason, slots, state)):
+            earlier = self.unplaceable.get(root)
+            self._found[root] = Unplaceable(earlier.since if earlier else now.monotonic, cause)
+        return _DECIDING
+
+    def _tell(self, pod: PodRecord, mutation: Mutation, cycle: Cycle) -> None:
+        decision = mutation.decision
+        passing = decision.reason == Reason.OVER_QUOTA and all(
+            isinstance(each, Objection) for each in decision.obstacles
+        )
+        if not passing and pod.identity not in self._told:
+            self._told.add(pod.identity)
+            message = f"[{decision.reason}] {describe(mutation.candidate.workload, decision)}"
+            cycle.actions.append(Notify(pod.identity, pod.uid, "Waiting", message, warning=True))
+
+
+def _waits(root: str, state: ClusterState) -> bool:
+    """Whether it is of a kind that cannot be suspended, and waits with all its pods gated. Those need no look."""
+    job = state.job(root)
+    return bool(job and job.waiting and state.policy.enforces(job.identity.namespace))
+
+
+def _slots_for(pod: PodRecord, state: ClusterState) -> Slots | None:
+    job = state.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner else None
+    pod_set = Raw(pod.source).at("metadata", "labels").text(keys.POD_SET, MAIN)
+    return state.accounts.slots(job.uid, pod_set) if job else None
+
+
+def _has_a_chance(pod: PodRecord, slots: Slots | None, state: ClusterState) -> bool:
+    """False, quickly, in the common case that its root is suspended, unknown, or has all its pods."""
+    if slots:
+        return slots.spare + slots.stranded(state.nodes).total() > 0
+    job = state.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner else None
+    return pod.owner is None or bool(job and not job.stamp)
+
+
+def _cause_to_replan(pod: PodRecord, reason: Reason, slots: Slots, state: ClusterState) -> str:
+    """Why its root needs a new plan; empty unless that, which stops all its pods, promises more than waiting."""
+    if reason == Reason.NO_ROOM and (slots.assignment.domain or slots.assignment.slice_path):
+        return f"its required domain has no room for pod {pod.identity.name}"
+    if reason == Reason.NO_ROOM and pod.assigned and not state.has_children(pod.assigned.root):
+        return f"no node has room for pod {pod.identity.name}, and none of its pods runs"
+    if reason == Reason.OVER_QUOTA and slots.spare <= 0 and state.policy.settings.repair.force_delete_after_seconds:
+        return f"a pod on a lost node holds the quota that pod {pod.identity.name} needs"
+    return ""
