@@ -91,7 +91,7 @@ class Churn:
         mutated = time.monotonic()
         obj = jsonpatch.apply_patch(obj, patch, in_place=True)
         if isinstance(self._store, PlayedWrites):
-            # A real API server would give it another, which the claim would not know.
+            # A real API server would give it another, which gpuwarden would not know.
             obj["metadata"]["uid"] = str(uuid.uuid4())
         self._review("validate", obj)
         sample = Sample((mutated - due) * 1000, (time.monotonic() - due) * 1000)

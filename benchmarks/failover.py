@@ -1,4 +1,4 @@
-"""How long creates are held up by the loss of the Lease's holder, and quota by a create that stored nothing."""
+"""How long creates are held up by the loss of the leader, and quota by a create that stored nothing."""
 
 import signal
 import statistics
@@ -22,7 +22,7 @@ def _seconds_without_decisions(lab: Lab, number: signal.Signals) -> float:
     lab.service.ports.remove(leader.port)
     leader.signal_group(number)
     started = time.monotonic()
-    # Side by side, since a call on a connection to a paused holder waits out the webhook's whole timeout.
+    # Side by side, since a call on a connection to a paused leader waits out the webhook's whole timeout.
     with ThreadPoolExecutor(64) as pool:
         calls = []
 
@@ -50,6 +50,6 @@ def failover(rounds: int) -> Iterator[Figure]:
             lab.post(pod("rejected", 600, labels={LABEL: "yes"}))
             started = time.monotonic()
             lab.wait_fits(pod("next", 600))
-            yield Figure("Claim of a rejected create ends", time.monotonic() - started, " s", at_most=40)
+            yield Figure("A rejected create is forgotten", time.monotonic() - started, " s", at_most=40)
         finally:
             lab.close()

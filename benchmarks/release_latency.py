@@ -2,7 +2,7 @@
 
 A queue with a quota of 8 runs two 4-GPU Jobs, and a line of others waits. Each sample ends a running pod. Its
 quota is free once the Job controller has counted the success, and one watch shows both that and the next Job
-resumed. Between them lie gpuwarden's watch and release, both webhooks, and the claim's write to the Lease.
+resumed. Between them lie gpuwarden's watch and scheduler, both webhooks, and the write to the Lease.
 The time from the pod's end is given too: the Job controller gathers pod changes for a second before it counts them.
 """
 

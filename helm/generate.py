@@ -51,7 +51,7 @@ def _cluster_rules() -> list[Json]:
             if each.only
             for rule in _rules([(each.group, each.plural)], ["list", "watch"], each.only[1])
         ),
-        # To look up a claim's object, and to release, ungate and plan again.
+        # To look up an assumed workload, and to start, ungate and plan again.
         *_rules(admitted, ["get", "patch"]),
         *_rules([("", "pods")], ["delete"]),
         *_rules([("", "events")], ["create"]),

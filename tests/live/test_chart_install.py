@@ -161,7 +161,7 @@ def test_the_manual_from_install_to_uninstall(lab):
 
         do("Switch it off")
         wait_until(lambda: isinstance(lab.post(pod("unchecked", 64)), dict), "GPU pods to pass unchecked")
-        wait_until(lambda: scrape()["gpuwarden_registered", "mutate"] == 0, "the holder to notice, and leave it so")
+        wait_until(lambda: scrape()["gpuwarden_registered", "mutate"] == 0, "the leader to notice, and leave it so")
 
         do("Upgrade")
         site.wait_intercepting()

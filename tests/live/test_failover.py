@@ -1,4 +1,4 @@
-"""The quota holds when the holder of the Lease dies or hangs."""
+"""The quota holds when the leader dies or hangs."""
 
 import signal
 import time
@@ -34,7 +34,7 @@ def compete_until_stored(lab, slow):
     assert lab.gpus_in_use() == 8
 
 
-def test_a_killed_holder_leaves_its_claims_to_the_next(lab):
+def test_a_killed_leader_leaves_what_it_assumed_to_the_next(lab):
     lab.start(policy(8), NODES, replicas=2)
     with ThreadPoolExecutor(1) as pool:
         slow, first = start_slow_create(lab, pool), lab.leader()
@@ -45,7 +45,7 @@ def test_a_killed_holder_leaves_its_claims_to_the_next(lab):
         compete_until_stored(lab, slow)
 
 
-def test_a_paused_holder_is_fenced_off_when_it_wakes(lab):
+def test_a_paused_leader_is_fenced_off_when_it_wakes(lab):
     lab.start(policy(8), NODES, replicas=2)
     with ThreadPoolExecutor(9) as pool:
         slow, first = start_slow_create(lab, pool), lab.leader()
@@ -70,7 +70,7 @@ def test_a_lone_replica_starts_again_from_the_cluster_alone(lab):
     lab.create(pod("small", 2))
 
 
-def test_the_holder_puts_a_deleted_lease_back(lab):
+def test_the_leader_puts_a_deleted_lease_back(lab):
     lab.start(policy(8), NODES, replicas=2)
     lab.create(pod("before", 4))
     lab.api.request("DELETE", LEASE)

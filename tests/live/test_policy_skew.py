@@ -9,7 +9,7 @@ from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import LocalReplica
 
 
-def test_the_policy_of_the_holder_answers_both_calls(lab):
+def test_the_policy_of_the_leader_answers_both_calls(lab):
     lab.start(policy(mode="Enforce"), [node("n1")])
     lab.leader()
     (lab.folder / "other").mkdir()

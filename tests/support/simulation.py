@@ -116,7 +116,7 @@ class Replica:
         self.state = ClusterState(policy, PLUGINS)
         self.shared = SharedState(self.state)
         self.informers = Informers(store, self.shared)
-        # An address that cannot be dialled, so that only the Lease's age shows a holder to be gone.
+        # An address that cannot be dialled, so that only the Lease's age shows a leader to be gone.
         self.leadership = LeaderElector(store, Lease(store, "n", "l", LEASE_SECONDS), self.shared, self.informers, "")
         self.leadership._wake = _Prompt(lambda: self.leadership.is_leader and self.step())
         self.leadership._leader_is_gone = lambda _: False

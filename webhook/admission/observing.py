@@ -39,7 +39,7 @@ def observe_create(assumptions: Assumptions, call: Call) -> Response:
 
 
 def takes_effect(mode: Mode, decision: Decision) -> bool:
-    """Check refuses only what can never run."""
+    """Whether the mode acts on the decision. Check refuses only what can never run."""
     if mode != "Check":
         return mode == "Enforce"
     return (

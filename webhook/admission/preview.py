@@ -61,7 +61,10 @@ class Preview:
         }
 
     def _take_in(self, obj: Json, namespace: str) -> None:
-        """A Namespace or LimitRange that is created with the workloads bears on those that follow it."""
+        """Adds a catalog object to the state.
+
+        A Namespace or LimitRange that is created with the workloads bears on those that follow it.
+        """
         watched, raw = watched_kind(obj), Raw(obj)
         if watched and watched in CATALOG_KINDS:
             key = (namespace if watched.namespaced else "", raw.at("metadata").text("name"))

@@ -143,7 +143,7 @@ def _exposes(containers: str) -> str:
 
 
 def _asks_for_more(adapter: Adapter) -> str:
-    """Finalizers, labels and scaling down must not need us."""
+    """CEL for an update that resumes or grows. Finalizers, labels and scaling down must not need us."""
     if adapter.is_pod:
         gated = f"{{0}}.spec.?schedulingGates.orValue([]).exists(g, g.name == '{keys.GATE}')"
         cases = [_differs(gated)]
@@ -156,7 +156,7 @@ def _asks_for_more(adapter: Adapter) -> str:
 
 
 def _drops_our_fields() -> str:
-    """Compared as sets, because CEL walks a map of roles in any order."""
+    """CEL for an update that drops what we added. Templates are compared as sets: CEL walks a map in any order."""
     fields = ", ".join(f"dyn(t.{each})" for each in _RESTORED)
     both = f"[{_templates('oldObject')},\n{_templates('object')}].map(ts, ts.map(t, [{fields}]))"
     return f"[{both}].exists(both, both[0].exists(before, !(before in both[1]))) || {_differs(_MIN_MEMBER)}"

@@ -26,7 +26,7 @@ def validate_stamped(assumptions: Assumptions, call: Call, workload: Workload, s
     with assumptions.as_leader() as state:
         tentative = state.assumed.get(stamp.id)
         if tentative and tentative.uid not in ("", workload.uid):
-            cause = "carries the claim of another object. Nothing was stored; submit it again"
+            cause = "carries the stamp of another object. Nothing was stored; submit it again"
             return call.refuse(workload, refusal(Reason.UNAVAILABLE, cause))
         result = tentative.result if tentative else None
         if tentative and result and result.stamp_text == stamp_text(call.obj) and result.patched == workload:

@@ -37,7 +37,7 @@ def chart_of(series: Series, start: float, end: float) -> Chart:
     top = step * math.ceil(max(used.max(), quota.max(), 1) * 1.04 / step)
 
     def outline(values: FloatArray) -> str:
-        """From the column of the series' first record, since nothing is known before it."""
+        """The series' outline, from the column of its first record, since nothing is known before it."""
         first = int(np.clip(np.searchsorted(edges, times[0], side="right") - 1, 0, _COLUMNS - 1))
         heights, width = HEIGHT * (1 - values / top), WIDTH / _COLUMNS
         points = (f"V{heights[at]:.1f}H{(at + 1) * width:g}" for at in range(first, _COLUMNS))

@@ -54,7 +54,7 @@ def replay_section(workload: Workload, decision: Decision, policy: Policy, conte
 
 
 def queue_usage(policy: Policy, queue_name: str, usage: Charge, added: Charge) -> Json:
-    """For each accelerator of the queue, over all its flavors."""
+    """Use and quota of each accelerator of the queue, over all its flavors."""
     queue = policy.queues.get(queue_name)
     if queue is None:
         return {}
@@ -84,7 +84,10 @@ def read_charge(raw: Raw) -> dict[QuotaKey, int]:
 
 
 def _follows_from_policy(workload: Workload, decision: Decision, state: ClusterState) -> bool:
-    """Not so for a pod that its Job pays for, a tampered update, or an outage."""
+    """Whether replay can make the decision again.
+
+    Not so for a pod that its Job pays for, a tampered update, or an outage.
+    """
     owner = state.owner_of(workload.namespace, workload.owner.uid) if workload.owner else None
     if owner and owner.stamp:
         return False

@@ -45,7 +45,7 @@ class _Counted(io.RawIOBase):
 
 
 def log_files(sources: tuple[str, ...]) -> list[str]:
-    """A folder stands for the files in it, and a file that is named twice is read once."""
+    """The files to read. A folder stands for the files in it, and a file that is named twice is read once."""
     found: dict[object, str] = {}
     for source in sources:
         if source == STDIN:
@@ -64,7 +64,10 @@ def log_files(sources: tuple[str, ...]) -> list[str]:
 
 
 def read_lines(source: str, advance: Callable[[int], None]) -> Iterator[str]:
-    """A line that is too long comes as its first part only. `advance` hears of the bytes read from disk."""
+    """Yields the file's lines.
+
+    A line that is too long comes as its first part only. `advance` hears of the bytes read from disk.
+    """
     with contextlib.ExitStack() as stack:
         try:
             stream = sys.stdin.buffer if source == STDIN else stack.enter_context(open(source, "rb"))

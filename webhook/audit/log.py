@@ -38,7 +38,7 @@ class AuditLog:
     def __init__(
         self, path: Path | None, rotation: Rotation | None = None, clock: Callable[[], float] = time.time
     ) -> None:
-        """No path means standard output."""
+        """Opens the log, or standard output when there is no path."""
         # Records that did not reach the log.
         self.lost = 0
         self._path, self._rotation, self._clock = path, rotation or Rotation(), clock
@@ -98,7 +98,7 @@ class AuditLog:
             sys.stderr.flush()
 
     def _follow(self, path: Path, adding: int) -> None:
-        """Rotate when it is due, and open the name again when someone else has moved or deleted the file."""
+        """Rotates when it is due, and opens the name again when someone else has moved or deleted the file."""
         held, now = os.fstat(self._descriptor), self._clock()
         if not stat.S_ISREG(held.st_mode):
             return

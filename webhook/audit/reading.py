@@ -65,7 +65,7 @@ class Intake:
 def read_entries(
     sources: tuple[str, ...], intake: Intake, advance: Callable[[int], None] = lambda count: None
 ) -> Iterator[Entry]:
-    """Files are merged by time; inside one file its own order is kept."""
+    """Yields the records. Files are merged by time; inside one file its own order is kept."""
     files = log_files(sources)
     moment, seen = 0.0, list[Json]()
     read = _entries if len(files) <= _MAX_OPEN else _when_due
@@ -85,7 +85,7 @@ def read_entries(
 
 
 def parse_time(text: str) -> float:
-    """Raises ValueError. A time without a zone is UTC."""
+    """Returns Unix seconds. Raises ValueError. A time without a zone is UTC."""
     moment = datetime.fromisoformat(text)
     seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     if not 0 <= seconds < _LATEST:
@@ -174,7 +174,7 @@ def _values(lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
 
 
 def _embedded(line: str) -> list[Any]:
-    """Behind a prefix, as `kubectl logs --prefix --timestamps` adds, or behind the stump of a torn record."""
+    """The values behind a prefix, as `kubectl logs --prefix --timestamps` adds, or behind a torn record."""
     if (value := _loads(line)) is not None:
         return [value]
     first = line.find("{")

@@ -85,7 +85,7 @@ class RecordedPlacer:
     ideal: bool = False
 
     def order(self, pod_set: PodSet, choices: list[flavors.FlavorChoice]) -> list[flavors.FlavorChoice]:
-        """The flavor that it really got comes first, since only that one is known to have had nodes."""
+        """Puts the flavor that it really got first, since only that one is known to have had nodes."""
         if self.recorded.growing:
             running_on = {key.flavor for key in self.recorded.credit}
             choices = [each for each in choices if running_on.issuperset(each.flavors)] or choices
@@ -134,7 +134,7 @@ class RecordedView:
         return RecordedPlacer(self.recorded)
 
     def ahead(self, queue: str, priority: int, identity: Identity) -> int:
-        """0, since a record does not say."""
+        """Returns 0, since a record does not say."""
         return 0
 
     def is_behind(self, queue: str, priority: int, identity: Identity) -> bool:

@@ -73,7 +73,7 @@ def logged_decision(
 
 
 def logged_release(release: Release, policy: Policy, usage: Charge, now: int) -> Json:
-    """`usage` is every queue's, now that this charge has ended."""
+    """The record of a release. `usage` is every queue's, now that this charge has ended."""
     identity = release.identity
     kind = BY_RESOURCE[identity.resource].kind
     return {

@@ -29,7 +29,7 @@ class Rotation:
 
 
 def rotated_files(path: Path) -> list[Path]:
-    """Oldest first. Only names that `set_aside` gives, since the oldest get deleted."""
+    """The rotated files, oldest first. Only names that `set_aside` gives, since the oldest get deleted."""
     ours = re.compile(re.escape(path.name) + r"\.[0-9]{8}T[0-9]{6}\.[0-9]{6}Z(\.gz)?")
     return sorted(each for each in path.parent.iterdir() if ours.fullmatch(each.name))
 
@@ -58,7 +58,7 @@ def tidy(path: Path, keep: int) -> None:
 
 
 def _compress(file: Path, scratch: Path) -> None:
-    """The original goes only once its copy is whole and on disk."""
+    """Gzips the file. The original goes only once its copy is whole and on disk."""
     try:
         with file.open("rb") as source, scratch.open("wb") as target:
             os.fchmod(target.fileno(), FILE_MODE)

@@ -182,7 +182,7 @@ def _hours(series: Series, end: float) -> Json:
 
 
 def _waiting_times(waits: _Moments, starts: _Moments) -> tuple[FloatArray, int]:
-    """From an object's first wait to its next start; and how many waits have no start."""
+    """The times from an object's first wait to its next start, and how many waits have no start."""
     if not waits.objects:
         return np.zeros(0), 0
     ours = np.isin(starts.objects, waits.objects)

@@ -87,7 +87,7 @@ def _flavors(nodes: list[Node]) -> dict[str, tuple[dict[str, str], list[Node]]]:
 
 
 def _levels(nodes: list[Node]) -> list[str]:
-    """Only labels that every GPU node has, since a node that lacks one would be left out."""
+    """The topology labels that every GPU node has, since a node that lacks one would be left out."""
     common = set.intersection(*(set(each.labels) for each in nodes))
     words = {key: re.split(r"[-/._]", key)[-1].lower() for key in common if ".beta." not in key}
     # By name: racks are often numbered anew in each block, so counting their values would mislead.

@@ -20,7 +20,7 @@ _Remark = tuple[_Key, Path, str]
 
 
 def warnings_of(files: Mapping[str, bytes], policy: Policy) -> list[Finding]:
-    """`policy` is what these files compiled to."""
+    """The warnings about the files. `policy` is what these files compiled to."""
     contents, documents = Contents(), dict[_Key, Document]()
     for name, content in files.items():
         for document in parse_documents(name, content, literal=True):

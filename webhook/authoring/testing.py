@@ -42,7 +42,10 @@ def run_tests(folder: Path, policy: Policy) -> list[Json]:
 
 
 def _suites(file: Path) -> Iterator[tuple[Document, Suite]]:
-    """Other files there are clusters and manifests. One that looks like a test must not be passed over as such."""
+    """The folder's test suites.
+
+    Other files there are clusters and manifests. One that looks like a test must not be passed over as such.
+    """
     content = read_bytes(file, MAX_SNAPSHOT_BYTES)
     if len(content) > MAX_MANIFEST_BYTES:
         return

@@ -91,7 +91,7 @@ def decide_documents(preview: Preview, documents: list[Document]) -> list[Json]:
 
 
 def _check_type(obj: Json) -> None:
-    """A slip in the first two lines must not pass as something that is not ours to judge."""
+    """A typo in the first two lines must not pass as something that is not ours to judge."""
     for key in ("apiVersion", "kind"):
         if not (isinstance(obj.get(key), str) and obj[key]):
             raise Malformed((key,), "is missing")

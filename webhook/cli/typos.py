@@ -1,4 +1,4 @@
-"""Typing slips in a manifest that change the answer of `check`. In a cluster, the API server catches most of them."""
+"""Typos in a manifest that change the answer of `check`. In a cluster, the API server catches most of them."""
 
 import re
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""What the Lease holder does between requests: release, ungate and repair."""
+"""The leader's threads between requests: running the scheduler's cycles, and executing their actions."""

@@ -33,7 +33,7 @@ class Configuration:
         return [get_at(webhook, path) for webhook in self._ours.values()]
 
     def amend(self, fields: Mapping[tuple[str, ...], object]) -> bool:
-        """False when someone else has changed it since it was read."""
+        """Sets these fields. Returns False when someone else has changed it since it was read."""
         patch: list[Json] = [
             {"op": "add", "path": f"/webhooks/{index}{pointer(*path)}", "value": value}
             for index, webhook in self._ours.items()
@@ -53,7 +53,10 @@ class Configuration:
         return True
 
     def _disown(self) -> None:
-        """Helm 4 applies on the server, which fails an upgrade that changes a field that has another owner."""
+        """Gives up the ownership of our fields.
+
+        Helm 4 applies on the server, which fails an upgrade that changes a field that has another owner.
+        """
         managers = self._stored["metadata"].get("managedFields", [])
         others = [each for each in managers if each.get("manager") != _FIELD_MANAGER]
         if others and others != managers:

@@ -20,7 +20,7 @@ _PHASES = {MUTATING: "mutate", VALIDATING: "validate"}
 # Kueue's webhook for batch Jobs. Kubebuilder gives other projects' the same name.
 _KUEUE_WEBHOOK = "mjob.kb.io"
 _NOTICE = timedelta(days=30)
-# Far past the Lease's own duration, since this machine's clock is not the holder's.
+# Far past the Lease's own duration, since this machine's clock is not the leader's.
 _SILENCE = timedelta(minutes=2)
 _OFF_SWITCH = "kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration"
 
@@ -66,7 +66,7 @@ def liveness(survey: Survey) -> Iterator[Fault]:
 
 
 def certificates(survey: Survey, files: dict[str, bytes]) -> Iterator[Fault]:
-    """`files` are further PEM files, by name."""
+    """Finds certificates that expire. `files` are further PEM files, by name."""
     bundles = dict(files)
     for kind in _PHASES:
         for owner, hook in _ours(survey, kind):
@@ -162,7 +162,10 @@ def stuck_pins(survey: Survey) -> Iterator[Fault]:
 
 
 def _expiry(title: str, start: datetime, end: datetime, now: datetime) -> Iterator[Fault]:
-    """A short-lived certificate is renewed late in its life, so it is overdue only in its last quarter."""
+    """Judges one expiry.
+
+    A short-lived certificate is renewed late in its life, so it is overdue only in its last quarter.
+    """
     advice = (
         "Without it all GPU work is refused. Renew it; if that should be automatic, read the log of what renews it."
     )

@@ -52,7 +52,10 @@ class Answer:
 
 
 def mend_devices(node: str, resource: str) -> str:
-    """NVIDIA's plugin keeps a device unhealthy after an Xid error until it is restarted."""
+    """Advice for a node that has lost a device.
+
+    NVIDIA's plugin keeps a device unhealthy after an Xid error until it is restarted.
+    """
     nvidia = " nvidia-smi can look healthy all the while; look for Xid errors in `dmesg`."
     return (
         f"On {node}, read the device plugin's log for a device marked unhealthy, and restart the plugin's pod. "

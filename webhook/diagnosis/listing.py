@@ -15,7 +15,7 @@ from webhook.state.watched import NODES
 
 
 def list_cluster(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Iterator[Document]:
-    """Only nodes and pods are a must: a researcher may not be allowed to list the rest."""
+    """Lists every kind. Only nodes and pods are a must: a researcher may not be allowed to list the rest."""
     listed, refused, taken_at = [], [], datetime.now(UTC)
     sources = [(each.api_version, each.kind, each.collection, each.query, each.resource) for each in WATCHED.values()]
     for kind, version in snapshots.EXTRA_KINDS.items():

@@ -69,7 +69,10 @@ class Fit:
 
     @property
     def distance(self) -> tuple[object, ...]:
-        """A node that could never hold the pod is the furthest, and one with a broken device the nearest."""
+        """Sorts nodes by how near they come.
+
+        A node that could never hold the pod is the furthest, and one with a broken device the nearest.
+        """
         return (
             any(each.capacity < each.needed for each in self.lacks),
             not self.in_flavor,

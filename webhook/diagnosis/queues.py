@@ -50,12 +50,12 @@ def quota_record(state: ClusterState, queue: Queue, pair: Pair) -> Json:
 
 
 def bounded(resource: str, amount: int) -> str | None:
-    """None for no limit, as in a Volcano Queue without a capability."""
+    """The amount as text; None for no limit, as in a Volcano Queue without a capability."""
     return None if amount > LARGEST_AMOUNT // 2 else format_amount(resource, amount)
 
 
 def holders(survey: Survey, queue: Queue, pairs: Iterable[Pair]) -> list[Json]:
-    """Of this quota: the queue's own work, largest first, and then that of the queues which borrow it."""
+    """Who uses this quota: the queue's own work, largest first, and then that of the queues which borrow it."""
     state, ledger = survey.state, Ledger(survey.state.usage)
     wanted = {
         QuotaKey(name, *pair)

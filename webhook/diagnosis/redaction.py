@@ -57,7 +57,7 @@ def _annotations(value: Any) -> Json | None:
 
 
 def _env(value: Any) -> list[Json] | None:
-    """Only the fact that a container exposes devices, which the webhook refuses."""
+    """Keeps only the fact that a container exposes devices, which the webhook refuses."""
     exposes = any(
         each.get("name") == keys.VISIBLE_DEVICES
         and (each.get("valueFrom") or each.get("value") not in (None, *keys.HARMLESS_VISIBLE_DEVICES))
@@ -73,7 +73,7 @@ def _volumes(value: Any) -> list[Json]:
 
 
 def _conditions(value: Any) -> list[Json]:
-    """Only the scheduler's message is kept: others can quote a container's command or output."""
+    """Keeps only the scheduler's message: others can quote a container's command or output."""
     return [
         _cut(each, _whole("type status reason" + " message" * (each.get("type") == "PodScheduled")))
         for each in _mappings(value)

@@ -32,7 +32,10 @@ _KINDS = {(API_VERSION, KIND.lower()): KIND} | {
 
 
 def header(listed: Iterable[str], taken_at: datetime | None) -> Json:
-    """`listed` are the kinds that were looked for, so that finding none of them means something."""
+    """A snapshot's first document.
+
+    `listed` are the kinds that were looked for, so that finding none of them means something.
+    """
     when = {"takenAt": taken_at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")} if taken_at else {}
     spec = {"version": VERSION, **when, "listed": list(listed)}
     return {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": "cluster"}, "spec": spec}
@@ -47,7 +50,7 @@ def is_extra(obj: Json) -> bool:
 
 
 def readable(documents: Iterable[Document]) -> Iterator[Document]:
-    """Passes them on. Stops at a snapshot from a later release, and at a kind that a slip would hide."""
+    """Passes them on. Stops at a snapshot from a later release, and at a kind that a typo would hide."""
     for document in documents:
         obj, kind = document.data, str(document.data.get("kind"))
         meant = _KINDS.get((str(obj.get("apiVersion")), unicodedata.normalize("NFKC", kind).strip(" .").lower()), kind)

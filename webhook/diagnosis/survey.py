@@ -40,7 +40,7 @@ class Survey:
 
 
 def take_survey(policy: Policy, documents: Iterable[Document]) -> Survey:
-    """The documents must have been through `snapshots.readable`."""
+    """Reads the documents into a state. The documents must have been through `snapshots.readable`."""
     survey = Survey(ClusterState(policy, PLUGINS))
 
     def noted() -> Iterator[Document]:

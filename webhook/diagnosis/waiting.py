@@ -115,7 +115,7 @@ def add_decision(survey: Survey, answer: Answer, workload: Workload, decision: D
 
 
 def add_quota(survey: Survey, answer: Answer, resolved: ResolvedWorkload, scarce: set[str]) -> None:
-    """Of the accelerators that it asks for, and of whatever else has run out."""
+    """Adds the quota of the accelerators that it asks for, and of whatever else has run out."""
     if resolved.queue is None:
         return
     state, needed = survey.state, dict[tuple[str, str], int]()

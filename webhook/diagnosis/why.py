@@ -33,7 +33,7 @@ def explain(survey: Survey, identity: Identity, events: Events) -> Answer:
 
 
 def explain_some(survey: Survey, identities: list[Identity], events: Events) -> Answer:
-    """The first that does not run stands for the others."""
+    """Explains several workloads. The first that does not run stands for the others."""
     stuck = [each for each in identities if not _runs(survey, each)]
     if not stuck and len(identities) > 1:
         return Answer(identities[0], "running", f"All {len(identities)} pods are running.")

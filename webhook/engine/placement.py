@@ -116,5 +116,5 @@ def _path(levels: tuple[str, ...], level: str) -> tuple[str, ...]:
 
 
 def _shortest(path: tuple[str, ...]) -> tuple[str, ...]:
-    """A hostname is unique by itself; any other domain needs its whole path."""
+    """The labels that identify a domain. A hostname is unique by itself; any other domain needs its whole path."""
     return (keys.HOSTNAME,) if keys.HOSTNAME in path else path

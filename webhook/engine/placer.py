@@ -43,12 +43,12 @@ class Placer(Protocol):
     def after(self, pod_set: PodSet, added: Mapping[str, int]) -> "Placer": ...
 
     def idle(self) -> "Placer":
-        """For the same nodes, idle and healthy."""
+        """A placer for the same nodes, idle and healthy."""
 
     def avoiding(self, nodes: tuple[str, ...]) -> "Placer": ...
 
     def preferring(self, resolved: ResolvedWorkload) -> "Placer | None":
-        """For only the nodes that plugins prefer for it; None when they prefer all."""
+        """A placer for only the nodes that plugins prefer for it; None when they prefer all."""
 
     def warnings(self, resolved: ResolvedWorkload, assignments: Sequence[Assignment]) -> Iterable[str]: ...
 

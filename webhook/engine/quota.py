@@ -29,7 +29,7 @@ class Ledger:
         return self.used(queue.pool, pair) + self.credit.get(QuotaKey(queue.name, *pair), 0)
 
     def free(self, pool: Pool, pair: Pair) -> int:
-        """Negative when a quota was lowered below what is running."""
+        """What the pool can still take; negative when a quota was lowered below what is running."""
         used, kept, whole = self.used(pool, pair), pool.kept.get(pair, 0), pool.total.get(pair, 0)
         if pool.parent is None:
             return whole - used

@@ -43,13 +43,13 @@ class NodeSnapshot:
         return free
 
     def after(self, pod_set: PodSet, plan: Mapping[str, int]) -> "NodeSnapshot":
-        """With these pods planned too."""
+        """The snapshot with these pods planned too."""
         by_row = {row: pods for name, pods in plan.items() if (row := self.nodes.row_of(name)) is not None}
         overlays = {each.name: each.after(self, pod_set, by_row) for each in self.nodes.plugins}
         return self._changed((NodeUse(name, pod_set.node_requests, pods) for name, pods in plan.items()), 1, overlays)
 
     def without(self, freed: Sequence[NodeUse], plans: Sequence[Identity]) -> "NodeSnapshot":
-        """With these pods and these jobs' plans gone. For a snapshot that has no changes yet."""
+        """The snapshot with these pods and these jobs' plans gone. It must have no changes yet."""
         return self._changed(freed, -1, {each.name: each.without(freed, plans) for each in self.nodes.plugins})
 
     def _changed(self, uses: Iterable[NodeUse], sign: int, overlays: Mapping[str, object | None]) -> "NodeSnapshot":

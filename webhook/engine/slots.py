@@ -40,7 +40,7 @@ class Slots:
     filled: Mapping[str, int] = field(default_factory=dict)
 
     def stranded(self, nodes: NodeView) -> Counter[str]:
-        """By slot: pods that will go on terminating, since no kubelet is there to finish them off."""
+        """Counts, by slot, the pods that will go on terminating, since no kubelet is there to finish them off."""
         found = Counter[str]()
         for (slot, node), pods in self.leaving.items():
             if is_lost(node, nodes):

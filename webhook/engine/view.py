@@ -54,7 +54,7 @@ class CatalogView(Protocol):
     def runtime_class(self, name: str) -> RuntimeClass | None: ...
 
     def highest_priority(self, priorities: Iterable[int | str]) -> int:
-        """Of numbers and of names of PriorityClasses."""
+        """The highest of these numbers and of these PriorityClasses' values."""
 
     def volume_affinities(self, namespace: str, claim: str) -> tuple[NodeAffinity, ...] | None:
         """Where the claim's volume can be used; None unless it is bound."""

@@ -48,11 +48,14 @@ class Document:
 
 
 def read_documents(sources: Iterable[str], limit: int = MAX_MANIFEST_BYTES) -> Iterator[Document]:
-    """Raises InputError; for misspelt kinds only at the end, so that all of them are named."""
+    """Yields the documents of files, folders and standard input.
+
+    Raises InputError; for misspelt kinds only at the end, so that all of them are named.
+    """
     findings = []
     for document in _read(sources, limit):
-        if slip := typo_in_type(document.data):
-            findings.append(document.finding(*slip))
+        if typo := typo_in_type(document.data):
+            findings.append(document.finding(*typo))
         else:
             yield document
     if findings:

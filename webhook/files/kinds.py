@@ -1,4 +1,4 @@
-"""Readers pass over kinds that they have no use for, so a slip in a kind must not look like one of those."""
+"""Readers pass over kinds that they have no use for, so a typo in a kind must not look like one of those."""
 
 import re
 

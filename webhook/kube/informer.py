@@ -26,7 +26,7 @@ class WatchTiming:
     # Short watches, because their clean end is the only proof that a quiet one is alive.
     watch_seconds: int = 8
     silence_seconds: float = 12.0
-    # Below the 35 s after which a claim is looked up, so that no stored object goes uncounted.
+    # Below the 35 s after which an assumed workload is looked up, so that no stored object goes uncounted.
     max_age_seconds: float = 30.0
     longest_backoff_seconds: float = 4.0
     absent_seconds: float = 5.0
@@ -53,7 +53,7 @@ class Informer:
         return self._version < self._must_reach
 
     def reach(self, version: int) -> None:
-        """Be `behind` until the watch gets that far; if it ends short of that, list again."""
+        """Stays `behind` until the watch gets that far; if it ends short of that, lists again."""
         self._must_reach = version
 
     def run(self, stop: threading.Event) -> None:
@@ -85,7 +85,7 @@ class Informer:
                 stop.wait(max(min(retry_after, 60.0), backoff * random.uniform(0.5, 1.0)))
 
     def list(self) -> bool:
-        """Replace what the state has of this kind. False when it is a custom resource that is not installed."""
+        """Replaces what the state has of this kind. Returns False for a custom resource that is not installed."""
         started, must_reach = time.monotonic(), self._must_reach
         gone = set(self._known)
         version, installed = 0, True
@@ -107,8 +107,8 @@ class Informer:
     def _read_pages(self, gone: set[Key]) -> int:
         """Takes what it sees out of `gone`, and returns the version to watch from.
 
-        Decisions go on during a relist, so newer events are taken in between its pages. Otherwise no claim could
-        end before the last page, and every write to the Lease would carry them all.
+        Decisions go on during a relist, so newer events are taken in between its pages. Otherwise nothing assumed
+        could end before the last page, and every write to the Lease would carry it all.
         """
         version, relist_watch, overtaken = 0, None, set[Key]()
         with contextlib.ExitStack() as cleanup:

@@ -1,4 +1,4 @@
-"""What the Lease carries from one holder to the next. docs/formats.md describes it."""
+"""What the Lease carries from one leader to the next. docs/formats.md describes it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -25,14 +25,14 @@ _LARGEST_BYTES = 64 * 2**20
 
 @dataclass(frozen=True, slots=True)
 class Journal:
-    # Where the holder takes forwarded calls.
+    # Where the leader takes forwarded calls.
     address: str = ""
-    # By resource: every claim that has ended did so at or before this resourceVersion.
+    # By resource: whatever is no longer assumed was seen at or before this resourceVersion.
     versions: Mapping[str, int] = field(default_factory=dict)
     assumed: tuple[AssumedWorkload, ...] = ()
 
 
-class _StoredClaim(msgspec.Struct, omit_defaults=True):
+class _StoredEntry(msgspec.Struct, omit_defaults=True):
     identity: str = msgspec.field(name="object")
     uid: str = msgspec.field(name="uid")
     stamp: str = msgspec.field(name="stamp")
@@ -41,22 +41,22 @@ class _StoredClaim(msgspec.Struct, omit_defaults=True):
     resize: bool = msgspec.field(name="resize", default=False)
 
 
-# Claims are written from text that is encoded already.
-_Claim = TypeVar("_Claim", _StoredClaim, msgspec.Raw)
+# Entries are written from text that is encoded already.
+_Entry = TypeVar("_Entry", _StoredEntry, msgspec.Raw)
 
 
-class _StoredJournal(msgspec.Struct, Generic[_Claim]):
+class _StoredJournal(msgspec.Struct, Generic[_Entry]):
     version: int = msgspec.field(name="v")
     address: str = msgspec.field(name="address", default="")
     versions: dict[str, int] = msgspec.field(name="versions", default_factory=dict)
-    claims: list[_Claim] = msgspec.field(name="claims", default_factory=list)
+    claims: list[_Entry] = msgspec.field(name="claims", default_factory=list)
 
 
-_DECODER = msgspec.json.Decoder(_StoredJournal[_StoredClaim])
+_DECODER = msgspec.json.Decoder(_StoredJournal[_StoredEntry])
 
 
 class Encoder:
-    """A claim is in every write until it ends, and is encoded only for the first."""
+    """An assumed workload is in every write until it ends, and is encoded only for the first."""
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[AssumedWorkload, msgspec.Raw]] = {}
@@ -75,15 +75,15 @@ class Encoder:
 
 
 def decode(text: str, now: float) -> Journal:
-    """Returns the journal, or raises ValueError. Clocks are not shared, so each claim's time starts again at `now`."""
-    stored: _StoredJournal[_StoredClaim] = read_json(unpack(text, _LARGEST_BYTES), _DECODER)
+    """Returns the journal, or raises ValueError. Clocks are not shared, so each entry's time starts again at `now`."""
+    stored: _StoredJournal[_StoredEntry] = read_json(unpack(text, _LARGEST_BYTES), _DECODER)
     if stored.version != VERSION:
         raise ValueError("v: not a version that this release reads")
-    return Journal(stored.address, stored.versions, tuple(_read_claim(each, now) for each in stored.claims))
+    return Journal(stored.address, stored.versions, tuple(_read_entry(each, now) for each in stored.claims))
 
 
-def _stored_claim(assumed: AssumedWorkload) -> _StoredClaim:
-    return _StoredClaim(
+def _stored_claim(assumed: AssumedWorkload) -> _StoredEntry:
+    return _StoredEntry(
         identity="/".join(assumed.identity),
         uid=assumed.uid,
         stamp=replace(assumed.stamp, added={}).encode(),
@@ -93,17 +93,17 @@ def _stored_claim(assumed: AssumedWorkload) -> _StoredClaim:
     )
 
 
-def _read_claim(claim: _StoredClaim, now: float) -> AssumedWorkload:
-    stamp = stamps.decode(claim.stamp)
+def _read_entry(entry: _StoredEntry, now: float) -> AssumedWorkload:
+    stamp = stamps.decode(entry.stamp)
     if stamp is None:
-        raise ValueError(f"the stamp of {claim.identity} is unreadable")
-    resource, namespace, name = claim.identity.split("/", 2)
+        raise ValueError(f"the stamp of {entry.identity} is unreadable")
+    resource, namespace, name = entry.identity.split("/", 2)
     return AssumedWorkload(
         identity=Identity(resource, namespace, name),
-        uid=claim.uid,
+        uid=entry.uid,
         stamp=stamp,
-        deadline=now + (TENTATIVE_SECONDS if claim.hold else COMMITTED_SECONDS),
-        committed=not claim.hold,
-        child_requests=read_amounts(Raw(claim.child_requests)) or None,
-        resize=claim.resize,
+        deadline=now + (TENTATIVE_SECONDS if entry.hold else COMMITTED_SECONDS),
+        committed=not entry.hold,
+        child_requests=read_amounts(Raw(entry.child_requests)) or None,
+        resize=entry.resize,
     )

@@ -1,8 +1,8 @@
-"""Holding the Lease, and writing claims ahead to it.
+"""Leader election on a Lease, which is also the write-ahead log of assumed workloads.
 
-Every write is a compare-and-swap. That one write is the log, the fence against an earlier holder and the
-hand-over, so no timing here is needed for exactness: a holder that has been replaced cannot record a claim,
-and so cannot allow anything that costs quota.
+Every write is a compare-and-swap. That one write is the log, the fence against an earlier leader and the hand-over,
+so no timing here is needed for exactness: a leader that has been replaced cannot write, and so cannot allow anything
+that costs quota.
 """
 
 import logging
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 LEASE_SECONDS = 5.0
 RENEW_SECONDS = 1.0
 _POLL_SECONDS = 0.4
-# A holder whose port refuses connections is dead once it misses one renewal. A firewall alone will not do.
+# A leader whose port refuses connections is dead once it misses one renewal. A firewall alone will not do.
 _REFUSED_SECONDS = 1.25 * RENEW_SECONDS
 _RECORD_SECONDS = 8.0
 _LONGEST_GATHERING_SECONDS = 0.03
@@ -48,11 +48,11 @@ class _Batch:
 
 
 class LeaderElector:
-    """The Authority of a replica that has an API server."""
+    """The Leadership of a replica that has an API server."""
 
     def __init__(self, api: Api, lease: Lease, shared: SharedState, informers: Informers, address: str) -> None:
         self.is_leader = False
-        # Where to forward to; empty while there is no other holder.
+        # Where to forward to; empty while there is no other leader.
         self.leader_address = ""
         self.predecessor_heard_at = 0.0
         self._api, self._lease, self._shared, self._informers, self._address = api, lease, shared, informers, address
@@ -88,7 +88,7 @@ class LeaderElector:
             raise NotLeader
         self._wake.set()
         if not batch.done.wait(_RECORD_SECONDS):
-            raise Unavailable("its claim could not be written to the Lease in time")
+            raise Unavailable("its admission could not be written to the Lease in time")
         if batch.error:
             raise batch.error
 
@@ -101,12 +101,12 @@ class LeaderElector:
             raise Unavailable(f"the API server could not be asked about it ({error})") from None
 
     def look_again(self) -> None:
-        """For a request that could not reach the holder."""
+        """Reads the Lease again at once, for a request that could not reach the leader."""
         if not self.is_leader:
             self._wake.set()
 
     def retire(self) -> None:
-        """Hand the Lease over, and never take it again. Forwarding goes on."""
+        """Hands the Lease over, and never takes it again. Forwarding goes on."""
         self._retiring = True
         self._wake.set()
         self._retired.wait(LEASE_SECONDS)
@@ -127,21 +127,21 @@ class LeaderElector:
             if self._retiring and not self.is_leader:
                 self._retired.set()
             if self.is_leader and self._wake.is_set():
-                # Claims come faster than writes end. A pause lets more of them share the next one.
+                # Commits come faster than writes end. A pause lets more of them share the next one.
                 stop.wait(min(time.monotonic() - started, _LONGEST_GATHERING_SECONDS))
             self._wake.wait(RENEW_SECONDS if self.is_leader and not last_error else _POLL_SECONDS)
             if not self.is_leader:
                 stop.wait(0.02)
 
     def step(self) -> None:
-        """One call to the API server, or two: renew the Lease and write the claims, or see whether it is free."""
+        """Renews the Lease and writes the journal, or sees whether it is free, in one or two calls."""
         self._renew() if self.is_leader else self._campaign()
 
     def _renew(self) -> None:
         leaving = self._retiring or bool(self._informers.fault())
         with self._shared.locked() as state:
             batch, self._batch = self._batch, _Batch(threading.Event())
-            # A successor gets the holds too, so that it does not plan onto their nodes.
+            # A successor gets the tentative ones too, so that it does not plan onto their nodes.
             all_assumed = tuple(each for each in state.assumed.values() if leaving or _is_worth_writing(each))
             versions = {name: version for name, version in self._shared.versions.items() if name in BY_RESOURCE}
             if leaving:
@@ -150,7 +150,7 @@ class LeaderElector:
         try:
             text = self._encoder.encode(Journal(self._address, peak((versions, self._inherited_versions)), all_assumed))
             if len(text) > journal.MAX_BYTES:
-                batch.error = Unavailable("too many creates are in flight for the Lease to hold their claims")
+                batch.error = Unavailable("too many creates are in flight for the Lease to list them all")
                 if leaving:
                     return
                 text = self._seen.journal
@@ -161,7 +161,7 @@ class LeaderElector:
             with self._shared.locked() as state:
                 self._step_down(state)
         except Exception as error:
-            batch.error = Unavailable(f"its claim could not be written to the Lease ({error})")
+            batch.error = Unavailable(f"its admission could not be written to the Lease ({error})")
             raise
         finally:
             batch.done.set()
@@ -206,7 +206,7 @@ class LeaderElector:
         if someone_else:
             vacant = unchanged > LEASE_SECONDS or (unchanged > _REFUSED_SECONDS and self._leader_is_gone(inherited))
         else:
-            # The holder of a Lease that was deleted gets time to put it back.
+            # The leader of a Lease that was deleted gets time to put it back.
             vacant = bool(seen.version) or not seen_before or unchanged > LEASE_SECONDS
         if vacant and not self._retiring and not self._informers.fault():
             self._take_over(inherited, complete=inherited is not None and (bool(seen.version) or not seen_before))
@@ -222,7 +222,7 @@ class LeaderElector:
         return False
 
     def _take_over(self, inherited: Journal | None, *, complete: bool) -> None:
-        """Without a complete journal, wait until every write that it might have covered has ended."""
+        """Takes the Lease. Without a complete journal, waits until every write that it might have covered has ended."""
         inherited, started = inherited or Journal(), time.monotonic()
         # We see its writes up to one poll late.
         self.predecessor_heard_at = self._seen_since - _POLL_SECONDS
@@ -245,7 +245,9 @@ class LeaderElector:
             self.is_leader, self.leader_address = True, ""
             state.requeue()
         log.info(
-            "holding the Lease, with %d claims%s", len(inherited.assumed), "" if complete else "; its journal was lost"
+            "holding the Lease, with %d assumed workloads%s",
+            len(inherited.assumed),
+            "" if complete else "; its journal was lost",
         )
 
     def _see(self, record: LeaseRecord) -> None:

@@ -32,7 +32,7 @@ class Lease:
         return _record(found) if found else LeaseRecord()
 
     def swap(self, seen: LeaseRecord, holder: str, journal_text: str) -> LeaseRecord:
-        """Raises ApiError 409 unless the Lease is still as it was seen."""
+        """Writes the Lease. Raises ApiError 409 unless the Lease is still as it was seen."""
         metadata: Json = {"name": self._name, "annotations": {journal.ANNOTATION: journal_text}}
         body = {
             "apiVersion": "coordination.k8s.io/v1",

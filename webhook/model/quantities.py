@@ -31,7 +31,7 @@ _LARGEST_EXPONENT = 100
 
 @lru_cache(maxsize=4096)
 def thousandths(text: str) -> int:
-    """Parse a quantity, rounding up to a thousandth as the API server does."""
+    """Parses a quantity, rounding up to a thousandth as the API server does."""
     match = _QUANTITY.fullmatch(text.strip()) if len(text) <= _LONGEST_TEXT else None
     if match is None:
         raise ValueError(f"{quoted(text)} is not a quantity; write it like 4, 500m or 64Gi")
@@ -98,7 +98,7 @@ def scaled(amounts: Mapping[K, int], factor: int) -> dict[K, int]:
 
 
 def accumulate(into: dict[K, int], amounts: Mapping[K, int], factor: int = 1) -> None:
-    """Add in place, dropping keys that reach zero."""
+    """Adds in place, dropping keys that reach zero."""
     for key, amount in amounts.items():
         if result := into.get(key, 0) + amount * factor:
             into[key] = result

@@ -2,7 +2,7 @@
 
 
 def format_span(seconds: float | None) -> str:
-    """In the style of kubectl's AGE column."""
+    """The span in the style of kubectl's AGE column."""
     if seconds is None:
         return "-"
     whole = max(0, round(seconds))

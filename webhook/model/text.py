@@ -22,7 +22,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Escape what a terminal or a log would act on, newlines included."""
+    """Escapes what a terminal or a log would act on, newlines included."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)

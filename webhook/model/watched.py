@@ -40,7 +40,7 @@ class WatchedKind:
 
     @property
     def is_custom(self) -> bool:
-        """A custom resource may be installed later, or never."""
+        """Whether it is a custom resource, which may be installed later, or never."""
         return "." in self.group and self.group.removesuffix(".k8s.io") not in ("node", "scheduling")
 
     def key(self, raw: Raw) -> Key:

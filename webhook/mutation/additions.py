@@ -32,7 +32,10 @@ def annotated(annotations: Mapping[str, str | None]) -> Json:
 
 
 def for_template(template: Raw, assignment: Assignment, policy: Policy) -> Json:
-    """Adding to a field that the template sets itself would break the next `kubectl apply`."""
+    """The flavor's fields that the template lacks.
+
+    Adding to a field that the template sets itself would break the next `kubectl apply`.
+    """
     own = template.at("spec").data
     return {"spec": {key: value for key, value in _flavor_fields(assignment, policy).items() if not own.get(key)}}
 
@@ -50,8 +53,9 @@ def for_pod(assignment: Assignment, policy: Policy, nodes: NodeView) -> Json:
 
 
 def scheduler_shortcut(pod_set: PodSet, assignment: Assignment, nodes: NodeView) -> Json:
-    """The scheduler tries a hostname selector on every node, but goes straight to a node that is required by name.
+    """An affinity for the planned node's name, in a large cluster.
 
+    The scheduler tries a hostname selector on every node, but goes straight to a node that is required by name.
     Terms of an affinity are alternatives, so one must never be added to a pod's own.
     """
     pinned = keys.HOSTNAME in assignment.pin and assignment.nodes and not assignment.soft

@@ -73,7 +73,7 @@ def merged(document: Json | None, overlay: Json) -> Json:
 
 
 def subtracted(document: Json, overlay: Json) -> Json:
-    """Without what the overlay would add, and without the containers that this leaves empty."""
+    """The document without what the overlay would add, and without the containers that this leaves empty."""
     result = dict(document)
     for key, value in overlay.items():
         present = result.get(key)
@@ -89,7 +89,10 @@ def subtracted(document: Json, overlay: Json) -> Json:
 
 
 def difference(old: Json, new: Json) -> list[Json]:
-    """Shared parts are passed over unread, so the cost follows the edit and not the object."""
+    """The JSON Patch from old to new.
+
+    Shared parts are passed over unread, so the cost follows the edit and not the object.
+    """
     return list(_operations(old, new, ""))
 
 

@@ -62,7 +62,10 @@ def restored(adapter: Adapter, obj: Json, old: Json) -> Json:
 
 
 def _parts(adapter: Adapter, obj: Json) -> list[Template]:
-    """The object comes first, since writing it back whole would undo what was written inside it."""
+    """The object and its templates.
+
+    The object comes first, since writing it back whole would undo what was written inside it.
+    """
     whole = [] if adapter.is_pod else [Template(WHOLE_OBJECT, 0, Raw(obj))]
     return whole + adapter.templates(Raw(obj))
 

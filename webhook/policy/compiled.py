@@ -124,7 +124,7 @@ class Policy:
 
     @cached_property
     def accelerator_pattern(self) -> re.Pattern[str]:
-        """Written without backslashes, so that it means the same inside a CEL string."""
+        """A pattern without backslashes, so that it means the same inside a CEL string."""
         globs = (each.replace(".", "[.]").replace("*", ".*") for each in self.settings.accelerators)
         return re.compile(f"^({'|'.join(globs)})$")
 

@@ -18,7 +18,7 @@ _CONFIGMAP_LINK = "..data"
 
 
 def load_policy(folder: Path, own_namespace: str = DEFAULT_NAMESPACE) -> Policy:
-    """Raises InputError with every error in the folder."""
+    """Reads and compiles the folder. Raises InputError with every error in the folder."""
     return compile_policy(read_policy_files(folder), own_namespace)
 
 
@@ -36,7 +36,7 @@ def read_policy_files(folder: Path) -> dict[str, bytes]:
 
 
 def revision_of(files: Mapping[str, bytes]) -> str:
-    """The same wherever the files are mounted and whatever they are called."""
+    """A digest that is the same wherever the files are mounted and whatever they are called."""
     digests = sorted(hashlib.sha256(content).digest() for content in files.values())
     return hashlib.sha256(b"".join(digests)).hexdigest()[:12]
 

@@ -37,7 +37,7 @@ class QueueSpec(Section):
 
     @property
     def limits(self) -> dict[str, dict[str, int]]:
-        """Each of which may not exceed the next."""
+        """The three limits, each of which may not exceed the next."""
         named = {"guarantee": self.guarantee.resource, "deserved": self.deserved, "capability": self.capability}
         return {field: {name: parse_amount(name, text) for name, text in each.items()} for field, each in named.items()}
 

@@ -127,7 +127,7 @@ def _slots_for(pod: PodRecord, state: ClusterState) -> Slots | None:
 
 
 def _has_a_chance(pod: PodRecord, slots: Slots | None, state: ClusterState) -> bool:
-    """False, quickly, in the common case that its root is suspended, unknown, or has all its pods."""
+    """Whether it is worth a decision. Not in the common case that its root is suspended, unknown or full."""
     if slots:
         return slots.spare + slots.stranded(state.nodes).total() > 0
     job = state.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner else None

@@ -61,25 +61,25 @@ def _review(replica: Replica, phase: Phase) -> flask.Response:
         try:
             reply = replica.dispatcher.answer_here(phase, request)
         except NotLeader:
-            # One hop only: the sender looks for the holder again.
+            # One hop only: the sender looks for the leader again.
             return _text(421, "this replica does not hold the Lease")
     else:
         reply = replica.dispatcher.answer(phase, request, body, _patience(http.query_string))
         replica.metrics.latency.labels(phase).observe(time.monotonic() - started)
     if reply.forwarded or replica.draining:
-        # The API server's next connection may land on the holder.
+        # The API server's next connection may land on the leader.
         _close_connection()
     return flask.Response(reply.body, content_type="application/json")
 
 
 def _patience(query: bytes) -> float:
-    """The API server says how long it waits; an answer of ours is more use than its timeout."""
+    """How long to try. The API server says how long it waits; an answer of ours is more use than its timeout."""
     stated = re.search(rb"timeout=(\d{1,3})s", query)
     return max(0.5, (int(stated[1]) if stated else TIMEOUT_SECONDS) - 2.0)
 
 
 def _client_is_known(replica: Replica) -> bool:
-    """The handshake has verified any certificate that was offered."""
+    """Whether the client may send reviews. The handshake has verified any certificate that was offered."""
     peer = flask.request.environ["gunicorn.socket"].getpeercert()
     if not peer or not replica.options.client_names:
         return bool(peer)
@@ -89,7 +89,7 @@ def _client_is_known(replica: Replica) -> bool:
 
 
 def _refusal(status: int, message: str, uid: str = "") -> flask.Response:
-    """With a UID to answer to, the API server shows the message; without, only the status is left."""
+    """A denial. With a UID to answer to, the API server shows the message; without, only the status is left."""
     _close_connection()
     body = render_review(uid, denied(400 if status == 413 else status, message))
     return flask.Response(body, 200 if uid else status, content_type="application/json")

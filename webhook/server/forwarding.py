@@ -34,12 +34,12 @@ class Dispatcher:
         self._pool: tuple[str, Credentials, urllib3.HTTPSConnectionPool] | None = None
 
     def answer_here(self, phase: Phase, request: Request) -> Reply:
-        """Raises NotDeciding."""
+        """Answers without forwarding. Raises NotLeader."""
         return Reply(render_review(request.uid, self._admitter.respond(phase, request)))
 
     def answer(self, phase: Phase, request: Request, body: bytes, patience: float) -> Reply:
         deadline = time.monotonic() + patience
-        # Even what we could answer here: after an edit, our policy and the holder's differ for a while.
+        # Even what we could answer here: after an edit, our policy and the leader's differ for a while.
         if self._leadership and self._leadership.leader_address and self._waiting.acquire(blocking=False):
             try:
                 if reply := self._forward(phase, body, patience):
@@ -72,7 +72,7 @@ class Dispatcher:
         assert self._leadership
         if address := self._leadership.leader_address:
             headers = {"Content-Type": "application/json", FORWARDED_HEADER: "1"}
-            # By then a holder that hangs has been replaced.
+            # By then a leader that hangs has been replaced.
             timeout = urllib3.Timeout(total=min(seconds, LEASE_SECONDS + 2))
             try:
                 response = self._pool_for(address).request(

@@ -16,7 +16,7 @@ _TURNS_BETWEEN_FULL_COLLECTIONS = 7200
 
 def take_over() -> None:
     gc.disable()
-    threading.Thread(target=_run, name="collector", daemon=True).start()
+    threading.Thread(target=_run, name="gc", daemon=True).start()
 
 
 def _run() -> None:

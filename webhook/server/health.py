@@ -28,7 +28,7 @@ class ReplicaGauges(Collector):
         registered = replica.registered if is_leader else None
         yield gauge(
             "registered",
-            "Whether the webhook configuration exists. Only the holder reports it.",
+            "Whether the webhook configuration exists. Only the leader reports it.",
             ["phase"],
             {} if registered is None else {(phase,): phase in registered for phase in KINDS},
         )

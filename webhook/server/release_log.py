@@ -1,4 +1,4 @@
-"""The holder logs the end of each charge. Its successor makes up for the time in which nobody held the Lease."""
+"""The leader logs the end of each charge. Its successor makes up for the time in which nobody held the Lease."""
 
 import time
 from collections import deque
@@ -24,7 +24,7 @@ class ReleaseLog:
             self._as_standby.append((time.monotonic(), record))
 
     def catch_up(self) -> None:
-        """What ended in a killed holder's last second may be logged twice."""
+        """What ended in a killed leader's last second may be logged twice."""
         while self._leadership and self._leadership.is_leader and self._as_standby:
             seen_at, record = self._as_standby.popleft()
             if seen_at >= self._leadership.predecessor_heard_at:

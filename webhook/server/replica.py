@@ -49,7 +49,7 @@ class Replica:
         self.informers: Informers | None = None
         self.leadership: LeaderElector | None = None
         self.keeper: Keeper | None = None
-        # The phases whose webhook configuration this replica last saw as the holder.
+        # The phases whose webhook configuration this replica last saw as the leader.
         self.registered: set[str] | None = None
         self.api = Api(options.connection) if options.connection else None
         if self.api and options.keeping:
@@ -94,7 +94,7 @@ class Replica:
         return self.informers.fault() if self.informers and not self.informers.full else ""
 
     def drain(self) -> None:
-        """Hand over, and go on answering while the Service stops sending to us."""
+        """Hands over, and goes on answering while the Service stops sending to us."""
         self.draining = True
         if self.leadership:
             self.leadership.retire()

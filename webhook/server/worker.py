@@ -123,7 +123,10 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self.enqueue_req(conn)
 
     def _next_comes_soon(self, conn: Any) -> bool:
-        """A busy connection keeps its thread, which saves two hand-overs for each request."""
+        """Waits a moment for the next request.
+
+        A busy connection keeps its thread, which saves two hand-overs for each request.
+        """
         if not self.alive or not self._attendants.acquire(blocking=False):
             return False
         try:
@@ -133,7 +136,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             self._attendants.release()
 
     def _has_request(self, conn: Any) -> bool:
-        """Readable is not enough: what came may be only TLS's own records."""
+        """Whether a request has begun. Readable is not enough: what came may be only TLS's own records."""
         if conn.parser.unreader.buf.getvalue():
             return True
         try:
@@ -147,5 +150,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
 
 def _close_gently(conn: Any) -> None:
-    """A client that is still sending an oversized review reads our refusal only if we read on."""
+    """Reads on before closing.
+
+    A client that is still sending an oversized review reads our refusal only if we read on.
+    """
     util.close_graceful(conn.sock, timeout=_LINGER_SECONDS, max_drain=_LINGER_BYTES)

@@ -31,7 +31,7 @@ class MutateResult:
 
 @dataclass(frozen=True, slots=True)
 class AssumedWorkload:
-    """A hold until /validate commits it."""
+    """Tentative from /mutate, and committed from /validate."""
 
     identity: Identity
     # Empty until the API server has given a new object its UID.

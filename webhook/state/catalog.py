@@ -74,7 +74,10 @@ class Catalog:
         return bool(self.all(VOLCANO_QUEUES).get(name))
 
     def container_defaults(self, namespace: str) -> ContainerDefaults:
-        """Safe without the lock: it works on a copy, and records are replaced and never edited."""
+        """What the namespace's LimitRanges give a container.
+
+        Safe without the lock: it works on a copy, and records are replaced and never edited.
+        """
         ranges = self.all(LIMIT_RANGES, namespace)
         if not ranges:
             return NO_DEFAULTS

@@ -1,4 +1,4 @@
-"""Who may decide, and where claims are kept safe."""
+"""Who may decide, and where assumed workloads are kept safe."""
 
 from typing import Protocol
 
@@ -20,10 +20,10 @@ class Leadership(Protocol):
         """Raises Unavailable when the caches are too old to judge by."""
 
     def term(self) -> int:
-        """A number that changes when the Lease is lost. Raises NotDeciding or Unavailable."""
+        """A number that changes when the Lease is lost. Raises NotLeader or Unavailable."""
 
     def record_assumed(self, term: int) -> None:
-        """Returns once every claim committed so far would survive this process."""
+        """Returns once every workload committed so far would survive this process."""
 
     def fetch(self, identity: Identity) -> Json | None:
         """The stored object, read past the cache. Raises Unavailable."""

@@ -25,7 +25,7 @@ class _Columns(dict[str, IntArray]):
         return self[resource]
 
     def read(self, resource: str) -> IntArray:
-        """Never makes a column: requests can name any resource."""
+        """A resource's column, which it never makes: requests can name any resource."""
         return self[resource] if resource in self else np.zeros(self.length, np.int64)
 
     def grow(self, length: int) -> None:
@@ -95,7 +95,7 @@ class NodeIndex:
         return mask
 
     def put(self, name: str, node: Node | None) -> None:
-        """None removes the node."""
+        """Adds or replaces a node, or removes it for None."""
         row = self._row(name)
         old, self._rows[row] = self._rows[row], node
         for columns, before, after in (

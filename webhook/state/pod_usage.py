@@ -48,7 +48,10 @@ class PodUsage:
 def usage_of(
     pod: PodRecord, policy: Policy, node: Node | None, owner: JobRecord | None, namespace_labels: Mapping[str, str]
 ) -> PodUsage | None:
-    """`owner` is the pod's nearest stamped ancestor, or else the job object that owns it."""
+    """What a stored pod uses, and who pays.
+
+    `owner` is the pod's nearest stamped ancestor, or else the job object that owns it.
+    """
     if not pod.active:
         return None
     if pod.identity.namespace in policy.exempt_namespaces:
@@ -70,7 +73,7 @@ def _uncharged(pod: PodRecord) -> PodUsage | None:
 def assigned_usage(
     assigned: PodAssignment, requests: Resources, policy: Policy, pod: PodRecord | None = None
 ) -> PodUsage:
-    """Without `pod`, the usage of one that is assumed."""
+    """What a pod with this assignment uses; without `pod`, one that is assumed."""
     charge = _charge(policy, assigned.queue, assigned.flavors, tuple(requests.items()))
     covered = charge
     if assigned.covered is not None and assigned.covered is not requests:
@@ -102,7 +105,7 @@ def _charge(policy: Policy, queue: str, flavors: tuple[str, ...], requests: tupl
 def _assignment_by_rule(
     pod: PodRecord, policy: Policy, node: Node | None, owner: JobRecord | None, namespace_labels: Mapping[str, str]
 ) -> PodAssignment | None:
-    """For a pod that we never stamped: it is older than the install, or its namespace is not enforced."""
+    """Who pays for a pod that we never stamped: it is older than the install, or its namespace is not enforced."""
     if (
         owner
         and owner.stamp

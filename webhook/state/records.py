@@ -178,10 +178,10 @@ def seniority_of(stamp: Stamp) -> Seniority:
 
 
 def _seniority(adapter: Adapter, raw: Raw, stamp: Stamp | None) -> Seniority:
-    """From the stamp; without one, or with one of a release that did not write them, from the object."""
+    """Reads it from the stamp; from the object if there is none, or an older release wrote it."""
     if stamp and (stamp.admitted_at or stamp.state == State.WAITING):
         return seniority_of(stamp)
-    # A slip in one of these fields must not make the object's pods free.
+    # A typo in one of these fields must not make the object's pods free.
     with contextlib.suppress(Malformed):
         priorities = tuple(
             adapter.priority_class(raw, each) if (number := each.raw.at("spec").integer("priority")) is None else number

@@ -56,7 +56,7 @@ class Reservation:
         return Plan(job.uid, job.stamp, counts, firm=True)
 
     def plans(self) -> list[Plan]:
-        """Oldest first."""
+        """The stored plan and the assumed ones, oldest first."""
         stored = self.stored_plan()
         return ([stored] if stored else []) + [
             Plan(each.uid, each.stamp, {one.name: one.count for one in each.stamp.assignments}, each.committed)

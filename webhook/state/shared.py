@@ -39,7 +39,7 @@ class SharedState:
                     self._changed.notify_all()
 
     def wait_for_change(self, seconds: float) -> None:
-        """Call with the lock held; it is let go while waiting."""
+        """Waits for a requeue. Call it under the lock, which is let go meanwhile."""
         self._changed.wait(seconds)
 
     def apply(self, resource: str, changes: Iterable[tuple[Key, object | None]], version: int) -> None:

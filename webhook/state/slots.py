@@ -23,7 +23,7 @@ class SlotBook:
         return [name for name, pods in self.assignment.nodes.items() for _ in range(min(pods, self.assignment.count))]
 
     def settle(self, filled: Mapping[str, int], wanted: int, touched: Iterable[str] | None) -> None:
-        """`touched` names the nodes whose entry in `filled` changed; None means any."""
+        """Reserves the vacant slots. `touched` names the nodes whose entry in `filled` changed; None means any."""
         plan = self.assignment.nodes
         if self._vacancies is not None and touched is not None:
             for name in touched:

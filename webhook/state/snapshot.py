@@ -32,7 +32,7 @@ class Snapshot:
     plans: tuple[Identity, ...] = ()
 
     def without(self, workloads: Iterable[WorkloadInfo]) -> "Snapshot":
-        """As if these had ended and their pods had gone. Name each once, and not the one that is being decided."""
+        """The snapshot as if these had ended and their pods had gone. Name each once, and not the one being decided."""
         gone = list(workloads)
         return replace(
             self,
@@ -42,7 +42,7 @@ class Snapshot:
         )
 
     def replacing(self, workload: Workload, *, with_credit: bool = True) -> "Snapshot":
-        """For deciding this workload: its own charge counts as free, and so do the nodes that an earlier try took."""
+        """The snapshot for deciding this workload: its charge counts as free, and so do the nodes of an earlier try."""
         accounts, identity = self.state.accounts, workload.identity
         credit = accounts.credit(identity, workload.uid) if with_credit else {}
         return Snapshot(self.state, credit, self.freed, (*self.vacated, *accounts.assumed_slots(identity)), self.plans)
@@ -79,7 +79,7 @@ class Snapshot:
         return any(map(self._has_a_turn, islice(self.state.pending.line(queue), self.ahead(queue, priority, identity))))
 
     def _has_a_turn(self, pending: PendingWorkload) -> bool:
-        """False for one that is starting, and for one that no room would help, as when its LocalQueue is stopped."""
+        """Whether it holds up a StrictFIFO queue: not if it is starting, or if no room would help it."""
         if pending.record is None:
             return True
         if self.state.is_starting(pending.identity) or not self.policy.enforces(pending.identity.namespace):

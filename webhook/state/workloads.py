@@ -55,7 +55,7 @@ class WorkloadInfo:
 
     @property
     def record(self) -> JobRecord | PodRecord | None:
-        """None while it is only assumed, and once only its pods are left."""
+        """Its object; None while it is only assumed, and once only its pods are left."""
         job = self.reservation.job if self.reservation else None
         return job or next((each.record for each in self.pods.values()), None)
 

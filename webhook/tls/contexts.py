@@ -41,7 +41,7 @@ class Credentials:
 
 class Certificates:
     def __init__(self, folder: Path, client_ca: Path | None = None) -> None:
-        """Raises InputError."""
+        """Loads the folder. Raises InputError."""
         # Why the folder's files are not the ones in use; empty when they are.
         self.error = ""
         self._folder, self._client_ca = folder, client_ca

@@ -38,7 +38,7 @@ class KeyPair:
 
 
 def names_in(certificate: x509.Certificate) -> list[str]:
-    """Raises x509.ExtensionNotFound."""
+    """The names that the certificate is for. Raises x509.ExtensionNotFound."""
     names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     return [str(each.value) for each in names if isinstance(each, x509.DNSName | x509.IPAddress)]
 
@@ -74,7 +74,10 @@ def issue_serving(
 
 
 def write_certificates(folder: Path, hosts: Sequence[str], lifetime: timedelta = timedelta(days=365)) -> None:
-    """The CA's key is not kept, so nothing else can ever be signed by it."""
+    """Writes a new CA's certificate, and a pair that it signs.
+
+    The CA's key is not kept, so nothing else can ever be signed by it.
+    """
     ca = issue_ca(lifetime)
     serving = issue_serving(ca, hosts, lifetime)
     write_folder(folder, ca.certificate_pem, serving)
@@ -130,7 +133,7 @@ def _key_usage(*, signs_certificates: bool) -> x509.KeyUsage:
 
 
 def host_name(host: str) -> x509.GeneralName:
-    """Raises ValueError."""
+    """Checks a host name or an address. Raises ValueError."""
     try:
         return x509.IPAddress(ipaddress.ip_address(host.strip("[]")))
     except ValueError:

@@ -142,7 +142,7 @@ class Keeper:
         return read_keyring(files)
 
     def _create(self) -> Json:
-        """Empty, and by an apply: unlike a POST, that lets a role allow this one name alone."""
+        """Creates the Secret. Empty, and by an apply: unlike a POST, that lets a role allow this one name alone."""
         metadata = {"name": self._keeping.secret, "labels": {"app.kubernetes.io/name": "gpuwarden"}}
         return self._api.request(
             "PATCH",

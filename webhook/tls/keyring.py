@@ -38,7 +38,7 @@ class Keyring:
 
 
 def read_keyring(files: Mapping[str, bytes]) -> Keyring | None:
-    """None unless every part is there and they belong together."""
+    """The keyring; None unless every part is there and they belong together."""
     try:
         trusted = x509.load_pem_x509_certificates(files[CA_FILE])
         ca = _pair(files[CA_KEY_FILE], trusted)

@@ -35,7 +35,10 @@ class Terms:
 
 
 def first_keyring(terms: Terms, now: datetime, trusted: Sequence[x509.Certificate] = ()) -> Keyring:
-    """`trusted` is what the API server trusts now: a replica that is still running may serve under it."""
+    """A new keyring.
+
+    `trusted` is what the API server trusts now: a replica that is still running may serve under it.
+    """
     ca = issue_ca(terms.ca_lifetime, now)
     return Keyring(ca, _serving(ca, terms.hosts, terms, now), retired=tuple(dict.fromkeys(trusted)))
 

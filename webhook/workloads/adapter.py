@@ -42,7 +42,7 @@ class Template:
     count: int
     raw: Raw
     # The task or role around it.
-    holder: Raw = field(default=Raw(None))
+    task: Raw = field(default=Raw(None))
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +116,7 @@ class Adapter(ABC):
         return None
 
     def refined(self, raw: Raw, template: Template, pod_set: PodSet, remarks: Remarks) -> PodSet:
-        """With what its pods get from outside their template."""
+        """The pod set, with what its pods get from outside their template."""
         return pod_set
 
     def placeable(self, raw: Raw) -> bool:
@@ -133,7 +133,7 @@ class Adapter(ABC):
     def read(
         self, obj: Json, namespace: str, readers: Iterable[Reader], defaults: ContainerDefaults = NO_DEFAULTS
     ) -> Workload:
-        """Raises Malformed when a field has the wrong type; wrong values become `problems`."""
+        """The object as a workload. Raises Malformed for a field of the wrong type; wrong values become `problems`."""
         raw, remarks = Raw(obj), Remarks()
         metadata = raw.at("metadata")
         pod_sets, templates = [], self.templates(raw)
@@ -180,7 +180,7 @@ class Adapter(ABC):
 
 
 def _check_names(templates: list[Template], remarks: Remarks) -> None:
-    """A pod set's name becomes the value of the marker label."""
+    """Checks the pod sets' names. A pod set's name becomes the value of the marker label."""
     if not 1 <= len(templates) <= MAX_POD_SETS:
         remarks.problems.append(f"spec: needs 1 to {MAX_POD_SETS} pod templates, and has {len(templates)}")
         return

@@ -14,8 +14,8 @@ def can_be_exclusive(resource: str) -> bool:
 
 
 def is_guaranteed(spec: Raw) -> bool:
-    holders = [spec] if spec.at("resources") else spec.each("containers") + spec.each("initContainers")
-    return bool(holders) and all(_limits_equal_requests(each.at("resources")) for each in holders)
+    parts = [spec] if spec.at("resources") else spec.each("containers") + spec.each("initContainers")
+    return bool(parts) and all(_limits_equal_requests(each.at("resources")) for each in parts)
 
 
 def _limits_equal_requests(resources: Raw) -> bool:
@@ -26,7 +26,7 @@ def _limits_equal_requests(resources: Raw) -> bool:
 
 
 def exclusive_parts(spec: Raw, guaranteed: bool, defaults: ContainerDefaults) -> tuple[Resources, ...]:
-    """For each container: its devices and, in a Guaranteed pod, its memory and its whole CPUs."""
+    """Each container's devices and, in a Guaranteed pod, its memory and its whole CPUs."""
     # The CPU and memory managers leave a pod with pod-level resources alone.
     exclusive = guaranteed and not spec.at("resources")
 

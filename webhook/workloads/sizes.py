@@ -29,7 +29,10 @@ class _Question:
 
 
 def size_of(spec: Raw, defaults: ContainerDefaults = NO_DEFAULTS) -> Size:
-    """The answer is worked out from the very fields that it is filed under, so it cannot depend on any other."""
+    """The pod's size, from a cache.
+
+    The answer is worked out from the very fields that it is filed under, so it cannot depend on any other.
+    """
     fields: Json = {key: spec.data.get(key) for key in ("resources", "overhead")}
     for key in ("containers", "initContainers"):
         fields[key] = [

@@ -31,10 +31,10 @@ def read_topology(annotations: Raw, remarks: Remarks) -> TopologyRequest | None:
         return None
 
 
-def read_network_topology(holder: Raw, remarks: Remarks) -> TopologyRequest | None:
-    if holder.data.get("networkTopology") is None:
+def read_network_topology(parent: Raw, remarks: Remarks) -> TopologyRequest | None:
+    if parent.data.get("networkTopology") is None:
         return None
-    raw = holder.at("networkTopology")
+    raw = parent.at("networkTopology")
     return _tier_request(raw, "mode", "highestTierAllowed", remarks, raw.text("highestTierName"))
 
 

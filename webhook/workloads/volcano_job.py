@@ -55,7 +55,7 @@ class VolcanoJobAdapter(Adapter):
         return super().priority_class(raw, template) or raw.at("spec").text("priorityClassName")
 
     def refined(self, raw: Raw, template: Template, pod_set: PodSet, remarks: Remarks) -> PodSet:
-        spec, task = raw.at("spec"), template.holder
+        spec, task = raw.at("spec"), template.task
         pod_set = replace(
             pod_set,
             scheduler=pod_set.scheduler or spec.text("schedulerName") or keys.VOLCANO,

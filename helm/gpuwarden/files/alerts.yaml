@@ -43,7 +43,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: gpuwarden takes more than a second for one call in a hundred.
-          description: Check the holder's CPU, and how long the API server takes to write a Lease.
+          description: Check the leader's CPU, and how long the API server takes to write a Lease.
       - alert: GpuwardenPolicyRefused
         expr: max(gpuwarden_policy_failing) == 1
         for: 5m

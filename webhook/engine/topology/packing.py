@@ -96,7 +96,7 @@ def _tightest_first(space: Space, slack: list[IntArray], depth: int, candidates:
 
 
 def _best_fit(domains: list[int], sizes: list[int], count: int) -> list[tuple[int, int]]:
-    """Take the largest until one can hold the rest, and then the smallest such."""
+    """Takes the largest domains until one can hold the rest, and then the smallest such."""
     order = sorted(domains, key=lambda domain: -sizes[domain])
     taken: list[tuple[int, int]] = []
     for position, domain in enumerate(order):
@@ -111,8 +111,11 @@ def _best_fit(domains: list[int], sizes: list[int], count: int) -> list[tuple[in
 def _greedy_leaves(
     tree: Tree, holds: list[IntArray], depth: int, domain: int, count: int, slices: dict[int, int]
 ) -> list[int]:
-    """Level by level, from the children of everything chosen so far. Below a slice level that would
-    split slices, so there every leaf stays and `_share_out` picks within each domain."""
+    """Chooses leaves without a search.
+
+    Level by level, from the children of everything chosen so far. Below a slice level that would split slices, so there
+    every leaf stays and `_share_out` picks within each domain.
+    """
     chosen = [domain]
     for above in range(depth, tree.leaf_depth):
         chosen = [child for each in chosen for child in tree.children(above, each)]

@@ -62,7 +62,7 @@ class SwitchAffinity:
         return bool(switch_role(pod_set))
 
     def allowed_nodes(self, needs: Sequence[Need], snapshot: NodeSnapshot) -> Iterator[BoolArray]:
-        """First with the last switch cut down to the nodes that the others leave it, so that those are taken whole."""
+        """Yields the chosen switches' nodes: first with the last switch cut down, so that the others go whole."""
         switch_of, rules = self.fabric.switch_of, self.rules
         rows = (self.nodes.row_of(name) for each in needs if switch_role(each.flavored.pod_set) for name in each.kept)
         kept = {int(switch_of[row]) for row in rows if row is not None} - {NO_SWITCH}
@@ -79,7 +79,7 @@ class SwitchAffinity:
         yield only
 
     def in_rank_order(self, plan: dict[str, int], need: Need) -> dict[str, int]:
-        """Neighbouring ranks go under one switch, unless slices have put them in order."""
+        """Puts neighbouring ranks under one switch, unless slices have put them in order."""
         if request_of(need.flavored).slices:
             return plan
         return dict(sorted(plan.items(), key=lambda each: int(self.fabric.switch_of[self.nodes.row_of(each[0])])))

@@ -20,7 +20,7 @@ class SwitchIndex:
         self._changed: set[Identity] = set()
 
     def forget(self) -> None:
-        """Call when a node's labels or addresses, or the map, have changed."""
+        """Drops the fabric. Call when a node's labels or addresses, or the map, have changed."""
         self._built = None
         self._changed.clear()
 

@@ -56,7 +56,7 @@ class Ascend(Plugin):
     def constraint(
         self, needs: Sequence[Need], snapshot: NodeSnapshot, policy: Policy, identity: Identity | None
     ) -> SwitchAffinity | None:
-        """None without switch affinity, and when no switch of the flavor's nodes is known."""
+        """Its switch affinity; None without one, and when no switch of the flavor's nodes is known."""
         flavored = needs[0].flavored
         if not ((role := switch_role(flavored.pod_set)) and flavored.placeable):
             return None

@@ -24,19 +24,19 @@ def switch_role(pod_set: PodSet) -> str:
     return role
 
 
-def with_ascend_rules(holders: list[Raw], pod_sets: list[PodSet], remarks: Remarks) -> list[PodSet]:
-    """`holders` are the object and its templates, or a pod alone."""
+def with_ascend_rules(objects: list[Raw], pod_sets: list[PodSet], remarks: Remarks) -> list[PodSet]:
+    """The pod sets with their switch roles. `objects` are the object and its templates, or a pod alone."""
     asked = [name for each in pod_sets for name in each.requests if is_extended(name)]
     if not asked:
         return pod_sets
     if virtual := sorted({name for name in asked if devices.is_vnpu(name)}):
-        _check_virtual(holders, pod_sets, remarks)
-    schema = _label(holders, keys.TOR_AFFINITY, remarks)
+        _check_virtual(objects, pod_sets, remarks)
+    schema = _label(objects, keys.TOR_AFFINITY, remarks)
     if schema not in (_LARGE_SCHEMA, _NORMAL_SCHEMA):
         return pod_sets
     if virtual:
         remarks.problems.append(f"{keys.TOR_AFFINITY} needs whole NPUs, not {listed(virtual)}; remove the label")
-    if len(holders) == 1:
+    if len(objects) == 1:
         # A lone pod cannot be far from itself.
         return pod_sets
     bound = {each.name: each.count for each in pod_sets if any(map(is_extended, each.requests))}
@@ -45,7 +45,7 @@ def with_ascend_rules(holders: list[Raw], pod_sets: list[PodSet], remarks: Remar
     return [each.with_plugin(NAME, role) if each.name in bound else each for each in pod_sets]
 
 
-def _check_virtual(holders: list[Raw], pod_sets: list[PodSet], remarks: Remarks) -> None:
+def _check_virtual(objects: list[Raw], pod_sets: list[PodSet], remarks: Remarks) -> None:
     for pod_set in pod_sets:
         slices = {name: amount for name, amount in pod_set.requests.items() if name.startswith(devices.TRAINING_VNPU)}
         if (count := sum(slices.values())) > 1:
@@ -54,14 +54,14 @@ def _check_virtual(holders: list[Raw], pod_sets: list[PodSet], remarks: Remarks)
                 "ask for one larger vNPU, or for whole NPUs"
             )
     if any(devices.DYNAMIC_VNPU in each.requests for each in pod_sets):
-        _label(holders, "vnpu-level", remarks)
-        _label(holders, "vnpu-dvpp", remarks)
+        _label(objects, "vnpu-level", remarks)
+        _label(objects, "vnpu-dvpp", remarks)
 
 
-def _label(holders: list[Raw], key: str, remarks: Remarks) -> str:
+def _label(objects: list[Raw], key: str, remarks: Remarks) -> str:
     allowed = _LABEL_VALUES[key]
-    for holder in holders:
-        labels = holder.at("metadata", "labels")
+    for each in objects:
+        labels = each.at("metadata", "labels")
         if value := labels.text(key):
             if value not in allowed:
                 remarks.problem(

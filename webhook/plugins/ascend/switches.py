@@ -83,7 +83,7 @@ class Rules:
     def _whole_then_shared(
         self, idle: list[int], busy: list[int], room: Mapping[int, int], count: int, kept: Set[int]
     ) -> set[int] | None:
-        """Idle switches are taken whole; the rest goes to shared ones, so that idle ones stay whole for others."""
+        """Takes idle switches whole, and shared ones for the rest, so that idle ones stay whole for others."""
         whole: set[int] = set()
         for switch in idle:
             if room[switch] > count:
@@ -104,7 +104,7 @@ class Rules:
 
 
 def _fill(switches: list[int], room: Mapping[int, int], count: int) -> set[int] | None:
-    """In order until one can hold the rest, and then the smallest such."""
+    """Takes switches in order until one can hold the rest, and then the smallest such."""
     chosen: set[int] = set()
     for position, switch in enumerate(switches):
         if room[switch] >= count:

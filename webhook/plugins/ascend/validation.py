@@ -23,7 +23,7 @@ def count_mismatch(policy: Policy, choice: FlavorChoice, pod_set: PodSet) -> Fla
 
 
 def count_mismatches(policy: Policy, choices: Sequence[FlavorChoice], pod_set: PodSet) -> tuple[FlavorMismatch, ...]:
-    """Empty unless every flavor that it could otherwise use refuses its count."""
+    """Why each flavor refuses its count; empty unless all that it could otherwise use do."""
     found = [count_mismatch(policy, choice, pod_set) for choice in choices if not mismatch(choice, pod_set)]
     return tuple(filter(None, found)) if all(found) else ()
 

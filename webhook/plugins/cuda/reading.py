@@ -18,15 +18,15 @@ _LEAST_MEMORY = 2**27
 
 
 def read_gpu_request(outer: Raw, template: Raw, pod_set: PodSet, remarks: Remarks) -> GpuRequest | None:
-    """An annotation on the template wins over one on the object around it."""
+    """What the pod set needs of a GPU. An annotation on the template wins over one on the object around it."""
     resource = next((name for name in pod_set.requests if name.startswith(_GPU_RESOURCES)), None)
     if resource is None:
         return None
     own, around = template.at("metadata", "annotations"), outer.at("metadata", "annotations")
-    holder = {key: own if key in own.data else around for key in keys.GPU_ANNOTATIONS}
+    source_of = {key: own if key in own.data else around for key in keys.GPU_ANNOTATIONS}
     try:
-        declared, memory = _declared_version(holder[keys.CUDA_VERSION]), _memory(holder[keys.MIN_GPU_MEMORY])
-        ptx = holder[keys.CUDA_PTX].flag(keys.CUDA_PTX)
+        declared, memory = _declared_version(source_of[keys.CUDA_VERSION]), _memory(source_of[keys.MIN_GPU_MEMORY])
+        ptx = source_of[keys.CUDA_PTX].flag(keys.CUDA_PTX)
     except Malformed as error:
         if str(error) not in remarks.problems:
             remarks.problems.append(str(error))

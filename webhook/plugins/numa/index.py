@@ -31,7 +31,7 @@ class _Tenant(NamedTuple):
         return _Tenant(tuple(use.requests.items()), use.guaranteed, use.bound)
 
     def aligned(self) -> dict[str, int]:
-        """Not memory: exporters show it as free unless the kubelet aligns it, which few do."""
+        """The CPUs and devices that take room in a zone. Not memory: few kubelets align it."""
         return {
             name: amount
             for name, amount in self.requests
@@ -90,7 +90,7 @@ class ZoneIndex:
         return replace(table, free=columns)
 
     def table(self, rows: Sequence[Node | None]) -> ZoneTable | None:
-        """None while there is no report."""
+        """The table, brought up to date; None while there is no report."""
         if not any(self.reports.values()):
             self._table = None
             return None
@@ -126,7 +126,7 @@ class ZoneIndex:
 
 
 def _stocks(report: ZoneReport, zones: int) -> dict[str, list[Stock]]:
-    """By resource, padded to the table's number of zones."""
+    """Each resource's zones, padded to the table's number of them."""
     by_zone = [report.zones[each] for each in sorted(report.zones)] + [{}] * (zones - len(report.zones))
     return {name: [each.get(name, _NOTHING) for each in by_zone] for name in report.resources}
 
@@ -163,7 +163,10 @@ def _make_room(table: ZoneTable, report: ZoneReport) -> None:
 
 
 def _free(stocks: dict[str, list[Stock]], tenants: dict[_Tenant, int]) -> dict[str, list[int]]:
-    """No report shows a pod that is only planned. Of bound pods, the newest make up what a report falls short by."""
+    """What is free in each zone.
+
+    No report shows a pod that is only planned. Of bound pods, the newest make up what a report falls short by.
+    """
     free = {name: [each.available for each in zones] for name, zones in stocks.items()}
     unreported = {name: sum(each.available - each.allocatable for each in zones) for name, zones in stocks.items()}
     bound: list[dict[str, int]] = []

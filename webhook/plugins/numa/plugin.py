@@ -122,7 +122,7 @@ class Numa(Plugin):
         self._index.use(row, use)
 
     def _table(self, snapshot: NodeSnapshot | None = None) -> ZoneTable | None:
-        """None while no node has a report."""
+        """The snapshot's table, or the live one; None while no node has a report."""
         overlay: ZoneTable | None = snapshot.overlays.get(NAME) if snapshot else None
         return overlay or self._index.table(self.nodes.rows)
 

@@ -31,7 +31,7 @@ def asks(pod_set: PodSet) -> bool:
 
 
 def asked_rank(pod_set: PodSet) -> int:
-    """Auto wants few zones, and leaves it to each node how strictly."""
+    """The strictness of its policy. Auto wants few zones, and leaves it to each node how strictly."""
     return ALIGNING if numa_request(pod_set).policy == reports.AUTO else RANK.get(numa_request(pod_set).policy, 0)
 
 
@@ -47,14 +47,14 @@ def bound_to_volcano(pod_set: PodSet, table: ZoneTable) -> bool:
 
 
 def needs_zone_data(pod_set: PodSet) -> list[str]:
-    """Memory is left out: few kubelets align it."""
+    """The resources that it aligns. Memory is left out: few kubelets align it."""
     return list(dict.fromkeys(name for part in pod_set.exclusive for name in part if name == CPU or is_extended(name)))
 
 
 def within_zones(
     pod_set: PodSet, table: ZoneTable, preference: Preference, room: IntArray, in_flavor: BoolArray, ideal: bool
 ) -> IntArray:
-    """`in_flavor` has the nodes that the pod could use if they were healthy."""
+    """The room that zones leave. `in_flavor` has the nodes that the pod could use if they were healthy."""
     asked = asked_rank(pod_set)
     if preference.for_volcano or bound_to_volcano(pod_set, table):
         auto = numa_request(pod_set).policy == reports.AUTO

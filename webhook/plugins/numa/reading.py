@@ -31,7 +31,7 @@ def with_numa_request(source: Source, template: Template, pod_set: PodSet) -> Po
     """The pod set with its policy. A task's own field wins over the template's annotation."""
     policy = _read_policy(template.raw.at("metadata", "annotations"), keys.NUMA_POLICY, source.remarks)
     if key := source.adapter.numa_policy_key:
-        policy = _read_policy(template.holder, key, source.remarks) or policy
+        policy = _read_policy(template.task, key, source.remarks) or policy
     return pod_set.with_plugin(NAME, NumaRequest(policy)) if policy else pod_set
 
 

@@ -46,7 +46,7 @@ class ZoneReport:
 
 
 def combined(volcano: ZoneReport | None, topology: ZoneReport | None) -> ZoneReport | None:
-    """Volcano reports only CPUs, which count where the other report has none."""
+    """One report from two. Volcano reports only CPUs, which count where the other report has none."""
     if not (volcano and topology):
         return volcano or topology
     zones = topology.zones

@@ -18,7 +18,7 @@ from webhook.plugins.numa.zones import NO_DATA, RESTRICTED, ZoneTable, fewest_zo
 def zone_shortfall(
     flavored: PodSetInFlavor, snapshot: NodeSnapshot, table: ZoneTable, count: int
 ) -> ZoneShortfall | PolicyMismatch | None:
-    """None when zones are not what stands in the way."""
+    """The numbers; None when zones are not what stands in the way."""
     pod_set, blind = flavored.pod_set, replace(flavored, ignoring=NAME)
     if plan_nodes(blind, snapshot, count) is None:
         return None
