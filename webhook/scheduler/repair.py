@@ -36,7 +36,7 @@ class Repairer:
         stuck = self._pins.find(state, now.monotonic)
         self._force_delete(state, now, cycle)
         self._told &= {*stuck, *unplaceable}
-        for root, pods in stuck.items():
+        for root, pods in sorted(stuck.items()):
             nodes = tuple(sorted({pod.assigned.planned_node for pod in pods if pod.assigned} - {""}))
             if pods[0].assigned and pods[0].assigned.root:
                 names = listed(sorted(pod.identity.name for pod in pods), 3)
@@ -80,7 +80,7 @@ class Repairer:
         if patience is None:
             self._terminating_since = {}
             return
-        pods = map(state.pods.__getitem__, state.terminating_children)
+        pods = map(state.pods.__getitem__, sorted(state.terminating_children))
         lingering = [pod for pod in pods if _outlives_its_plan(pod, state)]
         since = self._terminating_since = {pod.uid: since.get(pod.uid, now.monotonic) for pod in lingering}
         for pod in lingering:

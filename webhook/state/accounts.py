@@ -184,8 +184,9 @@ class Accounts:
         for name, book in list(books.items()):
             if uid != reservation.uid or wanted.get(name) != book.assignment:
                 books.pop(name).release()
-        for name in wanted.keys() - books.keys():
-            books[name] = SlotBook(wanted[name], self._nodes)
+        for name, assignment in wanted.items():
+            if name not in books:
+                books[name] = SlotBook(assignment, self._nodes)
         for plugin in self._nodes.plugins:
             plugin.plan_changed(reservation.identity, wanted.values())
         reservation.current = current
