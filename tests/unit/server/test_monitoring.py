@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import time
 from datetime import timedelta
 
@@ -10,8 +9,9 @@ import pytest
 import yaml
 
 from tests.support.builders import GPU, STAMP, job, node, pod, policy, queue, state_of
-from tests.support.chart import CHART, ROOT, run
+from tests.support.chart import CHART, ROOT
 from tests.support.installation import samples
+from tests.support.prometheus import prometheus_reading
 from webhook.model.stamp import Stamp, State
 from webhook.server.app import create_app
 from webhook.server.options import Options
@@ -25,8 +25,6 @@ DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
 PAGE = (ROOT / "docs/metrics.md").read_text()
 DAY = 86400
-# conda-forge's Prometheus comes without it. tests/live/test_prometheus.py loads the same rules, and never skips.
-needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on PATH")
 
 
 def waiter(name, queue_name, seconds):
@@ -119,46 +117,76 @@ def test_the_page_the_alerts_and_the_dashboard_name_only_what_exists(replica):
     assert {each.removesuffix("_bucket") for each in re.findall(r"\b(?:gpuwarden|process)_\w+", asked)} <= exported
 
 
-@needs_promtool
-def test_promtool_accepts_the_metrics_and_the_rules(replica):
-    run(["promtool", "check", "metrics"], stdin=scrape(replica))
-    run(["promtool", "check", "rules", ALERTS])
+# What `promtool check metrics` objects to in a name. conda-forge's Prometheus comes without promtool.
+BAD_NAME = re.compile(
+    r"[A-Z:]|_(counter|gauge|histogram|summary|s|ms|us|ns|sec|b|kb|mb|gb|tb|pb|m|h|d"
+    r"|minutes|hours|days|weeks|bits|(pico|nano|micro|milli|kilo|kibi|mega|mebi|giga|gibi|tera|tebi)(seconds|bytes))(_|$)"
+)
+
+
+def test_prometheus_accepts_the_metrics_and_the_rules(replica, tmp_path):
+    submit(replica, pod("small", 1))
+    with prometheus_reading(tmp_path, scrape(replica)) as ask:
+        assert [each["name"] for group in ask("rules")["groups"] for each in group["rules"]] == list(RULES)
+        families = ask("metadata")
+        series = ask("series", **{"match[]": '{__name__=~"gpuwarden_.+"}'})
+    assert {re.sub(r"_(bucket|count|sum)$", "", each["__name__"]) for each in series} <= set(families)
+    for name, [about] in families.items():
+        assert about["help"], name
+        assert not BAD_NAME.search(name)
+        assert name.endswith("_total") == (about["type"] == "counter"), name
+        assert not name.endswith(("_bucket", "_count", "_sum"))
+    for each in series:
+        assert ("le" in each) == each["__name__"].endswith("_bucket"), each
+        assert all(label.islower() and label != "quantile" for label in each), each
+
+
+def ramp(first, step=0):
+    """A value for each minute of half an hour."""
+    return [first + step * minute for minute in range(30)]
 
 
 # For each alert: a series, its values when all is well, and its values when it must fire.
 SIGNS = {
-    "GpuwardenDown": ("gpuwarden_ready", "1+0x30", "0+0x30"),
-    "GpuwardenNoHolder": ("gpuwarden_lease_holder", "1+0x30", "0+0x30"),
-    "GpuwardenRefusingAsUnavailable": ('gpuwarden_decisions_total{reason="Unavailable"}', "0+0x27 9 9", "0+1x30"),
-    "GpuwardenCacheStale": ('gpuwarden_cache_age_seconds{resource="pods"}', "8+0x30", "0+60x30"),
-    "GpuwardenNotRegistered": ('gpuwarden_registered{phase="mutate"}', "1+0x30", "0+0x30"),
-    "GpuwardenSlow": ('gpuwarden_request_duration_seconds_bucket{le="1.0"}', "0+100x30", "0+90x30"),
-    "GpuwardenPolicyRefused": ("gpuwarden_policy_failing", "0+0x30", "1+0x30"),
-    "GpuwardenCertificateFailing": ("gpuwarden_certificate_failing", "0+0x30", "1+0x30"),
+    "GpuwardenDown": ("gpuwarden_ready", ramp(1), ramp(0)),
+    "GpuwardenNoHolder": ("gpuwarden_lease_holder", ramp(1), ramp(0)),
+    "GpuwardenRefusingAsUnavailable": (
+        'gpuwarden_decisions_total{reason="Unavailable"}',
+        [0] * 28 + [9, 9],
+        ramp(0, 1),
+    ),
+    "GpuwardenCacheStale": ('gpuwarden_cache_age_seconds{resource="pods"}', ramp(8), ramp(0, 60)),
+    "GpuwardenNotRegistered": ('gpuwarden_registered{phase="mutate"}', ramp(1), ramp(0)),
+    "GpuwardenSlow": ('gpuwarden_request_duration_seconds_bucket{le="1.0"}', ramp(0, 100), ramp(0, 90)),
+    "GpuwardenPolicyRefused": ("gpuwarden_policy_failing", ramp(0), ramp(1)),
+    "GpuwardenCertificateFailing": ("gpuwarden_certificate_failing", ramp(0), ramp(1)),
     "GpuwardenCertificateExpiring": (
         "gpuwarden_certificate_expiry_timestamp_seconds",
-        f"{45 * DAY}+0x30",
-        f"{6 * DAY}+0x30",
+        ramp(time.time() + 45 * DAY),
+        ramp(time.time() + 5 * DAY),
     ),
-    "GpuwardenAuditRecordsLost": ("gpuwarden_audit_records_lost_total", "3+0x30", "0+0x25 1+0x5"),
-    "GpuwardenAcceleratorsDegraded": ("gpuwarden_degraded_accelerators", "0+0x30", "1+0x30"),
-    "GpuwardenLongWait": ("gpuwarden_longest_wait_seconds", "0+60x30", f"{DAY}+60x30"),
+    "GpuwardenAuditRecordsLost": ("gpuwarden_audit_records_lost_total", ramp(3), [0] * 26 + [1] * 4),
+    "GpuwardenAcceleratorsDegraded": ("gpuwarden_degraded_accelerators", ramp(0), ramp(1)),
+    "GpuwardenLongWait": ("gpuwarden_longest_wait_seconds", ramp(0, 60), ramp(DAY, 60)),
 }
 
 
-@needs_promtool
 def test_each_alert_fires_on_its_own_sign_alone(tmp_path):
-    def case(sick):
+    """Each case has an hour of the past to itself."""
+    starts = {sick: int(time.time()) - DAY + 3600 * hour for hour, sick in enumerate((None, *RULES))}
+    history = ""
+    for sick, start in starts.items():
         series = {name: bad if alert == sick else good for alert, (name, good, bad) in SIGNS.items()}
-        series |= {f'gpuwarden_request_duration_seconds_bucket{{le="{le}"}}': "0+100x30" for le in ("2.5", "+Inf")}
-        firing = {
-            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
-            "eval_time": "29m",
-            "exp_samples": [{"labels": f'{{alertname="{sick}"}}', "value": 1}] if sick else [],
-        }
-        inputs = [{"series": name, "values": values} for name, values in series.items()]
-        return {"interval": "1m", "input_series": inputs, "promql_expr_test": [firing]}
+        series |= {f'gpuwarden_request_duration_seconds_bucket{{le="{le}"}}': ramp(0, 100) for le in ("2.5", "+Inf")}
+        for name, values in series.items():
+            history += "".join(f"{name} {value} {start + 60 * minute}000\n" for minute, value in enumerate(values))
 
-    tests = {"rule_files": [str(ALERTS)], "tests": [case(each) for each in (None, *RULES)]}
-    (tmp_path / "tests.yaml").write_text(yaml.safe_dump(tests))
-    run(["promtool", "test", "rules", tmp_path / "tests.yaml"])
+    def fires(rule, now):
+        """Whether one of its series has been there at every minute of the rule's `for`."""
+        found = ask("query_range", query=rule["query"], start=now - rule["duration"], end=now, step=60)["result"]
+        return any(len(each["values"]) > rule["duration"] // 60 for each in found)
+
+    with prometheus_reading(tmp_path, history) as ask:
+        rules = [each for group in ask("rules")["groups"] for each in group["rules"]]
+        firing = {sick: [each["name"] for each in rules if fires(each, at + 29 * 60)] for sick, at in starts.items()}
+    assert firing == {None: [], **{name: [name] for name in RULES}}
