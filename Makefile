@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test browser bench chart lint format pins
+.PHONY: install demo test bench chart lint format pins
 .DEFAULT_GOAL := install
 
 install: .venv/installed
@@ -16,14 +16,8 @@ install: .venv/installed
 demo: install
 	@$(BIN)/python -m webhook.sandbox.demo $(if $(KEEP),--keep)
 
-test: browser lint
+test: lint
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
-
-browser:
-	@[ -n "$$CHROMIUM" ] || command -v chromium >/dev/null \
-		|| command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null \
-		|| echo "No browser found, so tests/live/test_report_page.py will fail. Install Chromium or Chrome" \
-			"(Debian: apt-get install chromium), or set CHROMIUM to its path." >&2
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,15 +1,18 @@
 """The HTML report, in a real browser with no network."""
 
-import os
-import shutil
+import contextlib
 
 import pytest
-from playwright.sync_api import sync_playwright
+from selenium.webdriver import Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
 
+from tests.support.browser import firefox
 from tests.support.builders import job, node, policy
 from tests.support.commands import run
 from tests.support.logs import HOUR, START, Run
 from webhook.audit import summary
+from webhook.sandbox.processes import wait_until
 
 HOSTILE = [
     "<script>alert(1)</script>",
@@ -18,40 +21,33 @@ HOSTILE = [
     "</script><!-- {{ 7 * 7 }} &amp;",
     '=HYPERLINK("x")',
 ]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = filter(None, (os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"))
-    path = next(filter(None, map(shutil.which, names)), None)
-    assert path, (
-        "No browser: install Chromium or Chrome (Debian: apt-get install chromium), or set CHROMIUM to its path."
-    )
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
-        yield browser
-        browser.close()
+# Firefox does not tell its driver what the page's own security policy has blocked.
+LOG_VIOLATIONS = "() => addEventListener('securitypolicyviolation', event => console.error(event.blockedURI))"
 
 
 @pytest.fixture
-def show(browser, tmp_path):
+def show(tmp_path):
     """Opens a log's report. It must raise no dialog, log no error, and load nothing but itself."""
     events, file = [], tmp_path / "report.html"
 
-    def show(log, **options):
+    def show(log, *, width=1280, scripts=True):
         run("audit", "report", log.save(tmp_path / "log"), "--html", file)
-        page = browser.new_page(offline=True, **options)
-        page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
-        page.on("pageerror", events.append)
-        page.on("console", lambda message: events.append(message.text))
-        page.on("request", lambda request: request.url == file.as_uri() or events.append(request.url))
-        page.goto(file.as_uri())
+        page = cleanup.enter_context(firefox(tmp_path, scripts=scripts))
+        page.browsing_context.set_viewport(page.current_window_handle, {"width": width, "height": 700})
+        page.browsing_context.add_event_handler("user_prompt_opened", events.append)
+        page.script.add_javascript_error_handler(events.append)
+        page.script.add_console_message_handler(lambda message: events.append(message.text))
+        page.script.add_preload_script(LOG_VIOLATIONS)
+        page.network.add_event_handler("before_request_sent", events.append)
+        page.get(file.as_uri())
+        # Events come in order, so none is still on its way once this one is here.
+        cleanup.callback(wait_until, lambda: "end" in events, "the browser's events")
+        cleanup.callback(page.execute_script, "console.log('end')")
         return page
 
-    yield show
-    for context in browser.contexts:
-        context.close()
-    assert events == []
+    with contextlib.ExitStack() as cleanup:
+        yield show
+    assert events == ["end"]
 
 
 def afternoon():
@@ -67,36 +63,44 @@ def afternoon():
     return log
 
 
+def find(page, selector):
+    return page.find_elements(By.CSS_SELECTOR, selector)
+
+
+def texts(page, selector):
+    return [each.get_property("innerText") for each in find(page, selector) if each.is_displayed()]
+
+
+def choose(page, menu, option):
+    Select(*find(page, menu)).select_by_visible_text(option)
+
+
 def visible(page):
-    return [each.split()[1] for each in page.locator("#decisions tbody tr:visible td:nth-child(3)").all_inner_texts()]
+    return [each.split()[1] for each in texts(page, "#decisions tbody td:nth-child(3)")]
 
 
 def test_the_totals_and_the_chart_show_the_log(show):
     page = show(afternoon())
-    assert [page.inner_text(f"#{each}") for each in ("admitted", "waited", "refused", "hours")] == [
-        "2",
-        "0",
-        "2",
-        "24.0",
-    ]
-    filled = """([x, share]) => {
+    totals = {each: texts(page, f"#{each}") for each in ("admitted", "waited", "refused", "hours")}
+    assert totals == {"admitted": ["2"], "waited": ["0"], "refused": ["2"], "hours": ["24.0"]}
+    filled = """
+        const [x, share] = arguments;
         const quota = document.querySelector("path.quota").getBBox(), area = document.querySelector("path.mean");
         const floor = area.getBBox().y + area.getBBox().height;
         return area.isPointInFill(new DOMPoint(quota.width * x, floor - (floor - quota.y) * share));
-    }"""
+    """
     probes = {(0.45, 0.48): True, (0.45, 0.52): False, (0.55, 0.98): True, (0.55, 1.02): False}
-    assert {each: page.evaluate(filled, list(each)) for each in probes} == probes
+    assert {each: page.execute_script(filled, *each) for each in probes} == probes
 
 
 def test_the_table_filters(show):
     page = show(afternoon())
     assert visible(page) == ["default/huge", "default/over", "default/late", "default/early"]
-    page.select_option("#verdict", "deny")
+    choose(page, "#verdict", "deny")
     assert visible(page) == ["default/huge", "default/over"]
-    page.fill("#words", "BO quota")
-    page.press("#words", "Enter")
-    assert (visible(page), page.inner_text("#shown")) == (["default/over"], "1 of 4 shown")
-    page.select_option("#reason", "Impossible")
+    page.find_element(By.ID, "words").send_keys("BO quota", Keys.ENTER)
+    assert (visible(page), texts(page, "#shown")) == (["default/over"], ["1 of 4 shown"])
+    choose(page, "#reason", "Impossible")
     assert visible(page) == []
 
 
@@ -106,17 +110,17 @@ def test_hostile_names_stay_text(show):
         log.submit(job(name, gpus=9), name)
         log.records[-1] |= {"queue": name, "reason": name, "queueUsage": {name: {"used": 1, "quota": 1}}}
     page = show(log)
-    assert (page.locator("script").count(), page.locator("img, [onmouseover]").count()) == (1, 0)
+    assert (len(find(page, "script")), len(find(page, "img, [onmouseover]"))) == (1, 0)
     for name in HOSTILE:
-        page.select_option("#queue", name)
-        cells = page.locator("#decisions tbody tr:visible td").all_inner_texts()
+        choose(page, "#queue", name)
+        cells = texts(page, "#decisions tbody td")
         assert [name in each for each in cells] == [False, True, True, True, True, True]
-        assert all(name in page.inner_text(each) for each in ("#queues", "#users", "#reasons", ".charts"))
+        assert all(name in texts(page, each)[0] for each in ("#queues", "#users", "#reasons", ".charts"))
 
 
 def test_it_fits_a_phone_reads_without_scripts_and_says_what_it_left_out(show, monkeypatch):
     monkeypatch.setattr(summary, "MAX_ROWS", 1)
-    page = show(afternoon(), viewport={"width": 375, "height": 700}, java_script_enabled=False)
+    page = show(afternoon(), width=375, scripts=False)
     assert visible(page) == ["default/huge", "default/late"]
-    assert "For older ones" in page.inner_text("main")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert "For older ones" in texts(page, "main")[0]
+    assert page.execute_script("return document.documentElement.scrollWidth") <= 375

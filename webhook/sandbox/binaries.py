@@ -22,6 +22,15 @@ def find_programs(names: tuple[str, ...] = CONTROL_PLANE, packages: tuple[str, .
     found = {name: path for name in names if (path := shutil.which(name, path=search))}
     if len(found) == len(names):
         return found
+    try:
+        prefix = get_packages(packages)
+    except SandboxError:
+        raise SandboxError(f"could not get {', '.join(names)}; put them on PATH, or in $KUBEBUILDER_ASSETS") from None
+    return {name: str(prefix / "bin" / name) for name in names}
+
+
+def get_packages(packages: tuple[str, ...]) -> Path:
+    """The folder that they are installed in, which is named after the first."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpuwarden")
     prefix = cache / packages[0].replace("==", "-")
     cache.mkdir(parents=True, exist_ok=True)
@@ -33,5 +42,5 @@ def find_programs(names: tuple[str, ...] = CONTROL_PLANE, packages: tuple[str, .
             # In a process of its own, since py-rattler can crash at exit after a good install.
             subprocess.run([sys.executable, "-m", "webhook.sandbox.download", str(prefix), *packages], check=False)
     if not complete.exists():
-        raise SandboxError(f"could not get {', '.join(names)}; put them on PATH, or in $KUBEBUILDER_ASSETS")
-    return {name: str(prefix / "bin" / name) for name in names}
+        raise SandboxError(f"could not get {', '.join(packages)} from conda-forge")
+    return prefix
