@@ -1,17 +1,24 @@
-PYTHON ?= python3
+# The versions for which every pinned package has a wheel.
+PYTHONS := 3.11 3.12 3.13 3.14
+CANDIDATES := $(or $(PYTHON),python3 $(addprefix python,$(PYTHONS)) python)
+SUITS := import sys; sys.exit("%d.%d" % sys.version_info[:2] not in "$(PYTHONS)".split())
+FOUND = $(shell for each in $(CANDIDATES); do $$each -c '$(SUITS)' 2>/dev/null && echo $$each && break; done)
+NOT_FOUND := gpuwarden needs one of Python $(PYTHONS), and found none as: $(CANDIDATES). \
+	Put one on PATH, or name it with PYTHON=/path/to/python
+# Named after PYTHON, so that choosing another makes .venv again.
+INSTALLED := .venv/installed$(subst /,-,$(PYTHON))
 BIN := .venv/bin
 
 .PHONY: install demo test bench chart lint format pins
 .DEFAULT_GOAL := install
 
-install: .venv/installed
+install: $(INSTALLED)
 
-.venv/installed: pyproject.toml requirements.txt requirements-dev.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gpuwarden needs Python 3.11 or newer: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements-dev.txt
-	$(BIN)/pip install --quiet --no-deps --editable .
-	@touch $@
+$(INSTALLED): pyproject.toml requirements.txt requirements-dev.txt
+	$(or $(FOUND),$(error $(NOT_FOUND))) -m venv --clear .venv
+	$(BIN)/pip install --quiet --only-binary :all: -r requirements-dev.txt
+	$(BIN)/pip install --quiet --only-binary :all: --no-deps --editable .
+	@touch .venv/installed $@
 
 demo: install
 	@$(BIN)/python -m webhook.sandbox.demo $(if $(KEEP),--keep)
