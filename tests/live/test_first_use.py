@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import HOST, node, pod, policy
+from webhook.sandbox.binaries import find_programs
 from webhook.sandbox.kubelet import add_nodes
 from webhook.sandbox.replicas import LocalReplica, register
 
@@ -38,13 +39,21 @@ def test_the_demo_shows_refusals_and_placements_and_cleans_up(tmp_path, monkeypa
 
 
 @pytest.fixture(scope="module")
-def repository(tmp_path_factory):
+def git():
+    """On PATH, since pip runs it too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", os.path.dirname(find_programs(("git",), ("git",))["git"]), prepend=os.pathsep)
+        yield "git"
+
+
+@pytest.fixture(scope="module")
+def repository(git, tmp_path_factory):
     """The working tree as one commit, so that edits not yet committed are tested too."""
     copy = tmp_path_factory.mktemp("source") / "gpuwarden"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__"))
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
     for arguments in (["init"], ["add", "."], [*identity, "commit", "--no-verify", "-m", "Test"]):
-        run("git", *arguments, cwd=copy)
+        run(git, *arguments, cwd=copy)
     return copy
 
 
