@@ -1,6 +1,7 @@
 """The HTML report, in a real browser with no network."""
 
 import contextlib
+import re
 
 import pytest
 from selenium.webdriver import Keys
@@ -40,6 +41,11 @@ def show(tmp_path):
         page.script.add_preload_script(LOG_VIOLATIONS)
         page.network.add_event_handler("before_request_sent", events.append)
         page.get(file.as_uri())
+        # Firefox reports no request for a local file.
+        assert find(page, "[src], [srcset], [data], link:not([href^='data:'])") == []
+        assert not re.search(
+            r"@import|url\(", "".join(each.get_property("textContent") for each in find(page, "style"))
+        )
         # Events come in order, so none is still on its way once this one is here.
         cleanup.callback(wait_until, lambda: "end" in events, "the browser's events")
         cleanup.callback(page.execute_script, "console.log('end')")
