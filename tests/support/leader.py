@@ -12,7 +12,7 @@ from webhook.mutation.patches import merged, set_at
 from webhook.plugins.registry import watched_kind
 from webhook.scheduler.actions import Cycle, Evict, Notify, Update
 from webhook.scheduler.cycle import Scheduler
-from webhook.scheduler.eviction import requeued
+from webhook.scheduler.eviction import back_in_queue
 from webhook.state.clock import Clock
 from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
@@ -121,7 +121,7 @@ class Leader:
                 continue
             update = action if isinstance(action, Update) else None
             if isinstance(action, Evict) and action.stop != Stop.DELETE:
-                update = requeued(action, self.objects[action.identity.name], self.state, self.clock.now())
+                update = back_in_queue(action, self.objects[action.identity.name], self.state, self.clock.now())
             elif not update:
                 self.deleted.append(action.identity.name)
                 if isinstance(action, Evict):

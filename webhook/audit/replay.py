@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from webhook.audit.reading import Entry
 from webhook.audit.recorded import Recorded, RecordedView, read_recorded
 from webhook.engine import decide
-from webhook.engine.quota import Ledger, charge_of, usage_without
+from webhook.engine.quota import Ledger, charge_of
 from webhook.explain.decisions import describe
 from webhook.model.decision import Charge, Decision, QuotaKey, Verdict
 from webhook.model.quantities import accumulate, excess, peak
@@ -80,7 +80,7 @@ class Replay:
             self._put(key, _Life(time, recorded.queue, real, life.imagined, life.fate, logged == Verdict.WAIT))
             return None
         in_line = bool(life and life.really_waits and logged == Verdict.ADMIT)
-        case = decide.Growing(recorded.queue, {}) if recorded.growing else decide.Pending() if in_line else decide.NEW
+        case = decide.Pending() if in_line else decide.Growing(recorded.queue, {}) if recorded.growing else decide.NEW
         decision = decide.decide(workload, RecordedView(recorded, self._policy, ledger), case)
         enforces = self._policy.enforces(workload.namespace)
         was_enforced = record.get("mode") == "Enforce"
@@ -110,7 +110,7 @@ class Replay:
         for key, amount in self._correction.items():
             usage[key] = max(0, usage.get(key, 0) + amount)
         credit = life.imagined if life and life.imagined != life.real else recorded.credit
-        return Ledger(usage_without(usage, credit), credit)
+        return Ledger(usage, credit)
 
     def _follow(self, key: str, time: float, recorded: Recorded, logged: str, decision: Decision, real: Charge) -> None:
         earlier = self._lives.get(key)

@@ -13,8 +13,8 @@ from webhook.model.stamp import stamp_text
 from webhook.model.workload import Identity
 from webhook.mutation.patches import difference, get_at, pointer
 from webhook.scheduler.actions import Action, DeletePod, Evict, Notify, Update
-from webhook.scheduler.eviction import requeued
-from webhook.scheduler.writes import Writes
+from webhook.scheduler.eviction import back_in_queue
+from webhook.scheduler.in_flight import Writes
 from webhook.state.cluster import ClusterState
 from webhook.state.leadership import NotLeader, Unavailable
 from webhook.state.watched import WORKLOAD_KINDS
@@ -42,9 +42,9 @@ class Executor:
         try:
             send = self._prepare(action, state)
         except Exception as error:
-            self._writes.end(action.identity, state, self._assumptions.clock.now(), _logged(action.identity, error))
-        else:
-            self._pool.submit(self._run, action.identity, send)
+            # To be logged and reported like a failed write, outside the lock.
+            send = partial(_fail, error)
+        self._pool.submit(self._run, action.identity, send)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -63,7 +63,7 @@ class Executor:
         if action.stop == Stop.DELETE and action.owner:
             state.avoided.remember(action.owner, action.avoid)
             return partial(self._delete_if_unbound, action)
-        return partial(self._requeue, action)
+        return partial(self._stop_job, action)
 
     def _run(self, identity: Identity, send: Send) -> None:
         problem, refused = "", False
@@ -87,11 +87,11 @@ class Executor:
         if update.event:
             self._notify(update.event)
 
-    def _requeue(self, evict: Evict) -> None:
+    def _stop_job(self, evict: Evict) -> None:
         """Reads the job first, since the cache keeps too little of one that runs to patch it."""
         source = self._assumptions.leadership.fetch(evict.identity)
         with self._assumptions.as_leader() as state:
-            update = requeued(evict, source, state, self._assumptions.clock.now()) if source else None
+            update = back_in_queue(evict, source, state, self._assumptions.clock.now()) if source else None
             send = self._prepare(update, state) if update else None
         if send:
             send()
@@ -107,6 +107,10 @@ class Executor:
 
     def _notify(self, event: Notify) -> None:
         self._events.emit(event.identity, event.uid, event.reason, event.message, warning=event.warning)
+
+
+def _fail(error: Exception) -> None:
+    raise error
 
 
 def _path(identity: Identity) -> str:

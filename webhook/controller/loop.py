@@ -8,12 +8,11 @@ from webhook.admission.assumptions import Assumptions
 from webhook.controller.executor import Executor
 from webhook.kube.api import Api, ApiError
 from webhook.kube.events import Events
-from webhook.scheduler.cycle import Scheduler
+from webhook.scheduler.cycle import TICK_SECONDS, Scheduler
 from webhook.state.leadership import NotLeader, Unavailable
 
 log = logging.getLogger(__name__)
 
-TICK_SECONDS = 0.5
 # Python's locks are not fair: without a pause, the next cycle would take the lock before a create that waits for it.
 _LOCK_PAUSE_SECONDS = 0.0005
 
@@ -74,5 +73,5 @@ class Controller:
             for action in cycle.actions:
                 self._executor.execute(action, state)
         for identity, error in cycle.faults:
-            log.error("failed on %r", "/".join(identity), exc_info=error)
+            log.error("failed on %r", "/".join(identity or ["a cycle"]), exc_info=error)
         return cycle.again_at <= now.monotonic

@@ -181,7 +181,7 @@ def quota_shortfall(
                 per_pod=charge[key],
                 needed=needed,
                 available=available,
-                used=ledger.charged(queue, pair),
+                used=ledger.used(queue.pool, pair),
                 nominal=queue.pool.quotas[pair].nominal,
                 ceiling=Ledger().available(queue, pair),
                 cohort=queue.pool.parent.name if queue.pool.parent else "",

@@ -13,7 +13,7 @@ def guarantee_shortfall(
     policy: Policy, queue: Queue | None, ledger: Ledger, snapshot: NodeSnapshot, wanted: Resources
 ) -> GuaranteeShortfall | None:
     def unused(owner: Queue, resource: str) -> int:
-        used = 0 if snapshot.ideal else ledger.charged(owner, (ANY_FLAVOR, resource))
+        used = 0 if snapshot.ideal else ledger.used(owner.pool, (ANY_FLAVOR, resource))
         return max(0, owner.guarantee.get(resource, 0) - used)
 
     for resource, amount in wanted.items():

@@ -13,8 +13,9 @@ from webhook.policy.compiled import Pair, Policy, Pool, Queue
 class Ledger:
     """Usage as one decision sees it. The default is a cluster with every queue empty."""
 
-    # Without `credit`, which is what the workload's name is charged already and its admission would replace.
     usage: Charge = field(default_factory=dict)
+    # The part of `usage` that the workload's name has already. An admission replaces it only in the same queue and
+    # flavor: pods that are still stopping elsewhere keep their charge.
     credit: Charge = field(default_factory=dict)
     # What runs keeps its credit even in a queue that is past its quota.
     running: bool = False
@@ -23,10 +24,6 @@ class Ledger:
         if pool.is_queue:
             return self.usage.get(QuotaKey(pool.name, *pair), 0)
         return sum(max(0, self.used(child, pair) - child.kept.get(pair, 0)) for child in pool.children)
-
-    def charged(self, queue: Queue, pair: Pair) -> int:
-        """What the queue uses until this decision takes effect."""
-        return self.used(queue.pool, pair) + self.credit.get(QuotaKey(queue.name, *pair), 0)
 
     def free(self, pool: Pool, pair: Pair) -> int:
         """What the pool can still take; negative when a quota was lowered below what is running."""
@@ -41,10 +38,11 @@ class Ledger:
 
     def available(self, queue: Queue, pair: Pair) -> int:
         credit = self.credit.get(QuotaKey(queue.name, *pair), 0)
-        return max(credit if self.running else 0, self.free(queue.pool, pair))
+        return max(credit if self.running else 0, self.free(queue.pool, pair) + credit)
 
     def borrowing_height(self, queue: Queue, pair: Pair, amount: int) -> int:
         """How many cohorts up the tree the amount must be borrowed from; 0 within nominal quota."""
+        amount -= self.credit.get(QuotaKey(queue.name, *pair), 0)
         pool, height = queue.pool, 0
         while pool.parent and self.used(pool, pair) + amount > pool.total.get(pair, 0):
             pool, height = pool.parent, height + 1
@@ -52,7 +50,7 @@ class Ledger:
 
     def dominant_share(self, queue: Queue) -> float:
         """The largest part that the queue uses of any resource of its cohort tree, over its weight."""
-        used = total({resource: self.charged(queue, (flavor, resource))} for flavor, resource in queue.pool.quotas)
+        used = total({resource: self.used(queue.pool, (flavor, resource))} for flavor, resource in queue.pool.quotas)
         whole = total({resource: amount} for (_, resource), amount in _nominal_in_tree(queue.pool.root))
         share = max((amount / whole[resource] for resource, amount in used.items() if resource in whole), default=0)
         return share / queue.weight if queue.weight else float("inf")

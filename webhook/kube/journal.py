@@ -71,7 +71,7 @@ class Encoder:
         known = self._known.get(assumed.id)
         if known and known[0] is assumed:
             return known
-        return assumed, msgspec.Raw(msgspec.json.encode(_stored_claim(assumed)))
+        return assumed, msgspec.Raw(msgspec.json.encode(_stored_entry(assumed)))
 
 
 def decode(text: str, now: float) -> Journal:
@@ -82,7 +82,7 @@ def decode(text: str, now: float) -> Journal:
     return Journal(stored.address, stored.versions, tuple(_read_entry(each, now) for each in stored.claims))
 
 
-def _stored_claim(assumed: AssumedWorkload) -> _StoredEntry:
+def _stored_entry(assumed: AssumedWorkload) -> _StoredEntry:
     return _StoredEntry(
         identity="/".join(assumed.identity),
         uid=assumed.uid,

@@ -1,6 +1,8 @@
 """What a cycle asks the controller to do."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -51,7 +53,7 @@ class EvictionReason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Evict:
-    """Stop an admitted workload. For a job, `eviction.requeued` makes the update from the object as it is stored."""
+    """Stop an admitted workload. For a job, `eviction.back_in_queue` makes the update from the stored object."""
 
     identity: Identity
     uid: str
@@ -61,8 +63,10 @@ class Evict:
     stop: Stop
     # The nodes that failed it.
     avoid: tuple[str, ...]
-    # For a job: the id of its next stamp. For a pod: its owner, whose next pod should stay off those nodes.
+    # For a job: the ids of its next stamp, and of the one whose plan failed.
     decision_id: str = ""
+    failed_id: str = ""
+    # For a pod: its owner, whose next pod should stay off those nodes.
     owner: Owner | None = None
 
 
@@ -84,8 +88,16 @@ class Cycle:
     actions: list[Action] = field(default_factory=list)
     # The monotonic time at which to run again, if the state has not changed by then.
     again_at: float = math.inf
-    # Faults of our own, each with the workload that it was about. They stopped nobody else.
-    faults: list[tuple[Identity, Exception]] = field(default_factory=list)
+    # Faults of our own, each with the workload that it was about, if any. They stopped nobody else.
+    faults: list[tuple[Identity | None, Exception]] = field(default_factory=list)
 
     def run_again(self, at: float) -> None:
         self.again_at = min(self.again_at, at)
+
+    @contextmanager
+    def going_on_after_a_fault(self, about: Identity | None = None) -> Iterator[None]:
+        """Notes an exception in place of raising it. The actions so far count as in flight, and must be carried out."""
+        try:
+            yield
+        except Exception as error:
+            self.faults.append((about, error))

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from webhook.model.instant import Instant
 from webhook.scheduler.actions import Cycle
+from webhook.scheduler.in_flight import Writes
 from webhook.scheduler.ordering import Ordering
 from webhook.scheduler.pending_events import PendingEvents
 from webhook.scheduler.repair import Repairer
 from webhook.scheduler.ungate import Ungater
-from webhook.scheduler.writes import Writes
 from webhook.state.cluster import ClusterState
 
 # The least time between two looks at what only time brings: timeouts, and Events that are due.
@@ -28,25 +28,36 @@ class Scheduler:
         self._repairer = Repairer(self.writes, new_id)
         self._events = PendingEvents(self.writes)
         self._tick_at = 0.0
+        # Cycles that gated pods have used up in vain. Waiters get as many before those are looked at again.
+        self._owed, self._waiters_turn = 0, False
 
     def cycle(self, state: ClusterState, now: Instant) -> Cycle:
         """Does a bounded amount of work. Run the next at its `again_at`, or as soon as the state has changed."""
         cycle = Cycle()
-        self.start_work(state, now, cycle)
-        self.watch_over(state, now, cycle)
+        for part in (self.start_work, self.watch_over):
+            with cycle.going_on_after_a_fault():
+                part(state, now, cycle)
         return cycle
 
     def start_work(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
         """Ungates a pod or starts a waiter. Work that is running already gets room before work that waits."""
-        if self._ungater.run(state, now, cycle):
-            self._ordering.run(state, now, cycle)
+        if self._waiters_turn:
+            self._owed -= 1
+            cycle.run_again(now.monotonic)
+        elif not self._ungater.run(state, now, cycle):
+            self._owed += not cycle.actions
+            return
+        self._waiters_turn = self._ordering.run(state, now, cycle) and self._owed > 0
+        if not self._waiters_turn:
+            self._owed = 0
 
     def watch_over(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
         """Repairs what is stuck, and tells waiters why they wait."""
         next_event = self._tick_at if state.pending else float("inf")
         if now.monotonic >= self._tick_at:
             self._tick_at = now.monotonic + TICK_SECONDS
-            self._repairer.run(state, now, self._ungater.unplaceable, cycle)
+            with cycle.going_on_after_a_fault():
+                self._repairer.run(state, now, self._ungater.unplaceable, cycle)
             next_event = self._events.pick(state, now)
             self.writes.forget_finished(state, now)
         self._events.run(state, now, cycle)
@@ -55,6 +66,7 @@ class Scheduler:
 
     def forget(self) -> None:
         """Drops what it has seen. Call for time in which no cycle could run, as on a standby."""
+        self._owed, self._waiters_turn = 0, False
         self._ungater.forget()
         self._ordering.forget()
         self._repairer.forget()

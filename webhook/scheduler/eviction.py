@@ -19,14 +19,16 @@ _LONGEST_BACKOFF_SECONDS = 300
 _SOUND_SECONDS = 600
 
 
-def requeued(evict: Evict, source: Json, state: ClusterState, now: Instant) -> Update | None:
+def back_in_queue(evict: Evict, source: Json, state: ClusterState, now: Instant) -> Update | None:
     """The update that suspends the job and puts it back in its queue; None if it has changed since the cycle.
 
     `source` is the job as it is stored now. Suspending replaces its pods without counting against its backoffLimit.
     """
     adapter, raw = BY_RESOURCE[evict.identity.resource], Raw(source)
     job, info = state.job(evict.uid), state.workloads.get(evict.uid)
-    if not (job and job.stamp and job.running and info) or stamp_of(source) != job.stamp:
+    if not (job and job.stamp and job.running and info):
+        return None
+    if job.stamp.id != evict.failed_id or stamp_of(source) != job.stamp:
         return None
     if adapter.suspended(raw) or adapter.finished(raw) or adapter.stop(raw) != evict.stop:
         return None

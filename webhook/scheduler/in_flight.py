@@ -28,11 +28,11 @@ class _Write:
 class Writes:
     def __init__(self) -> None:
         self._writes: dict[Identity, _Write] = {}
-        self._in_flight = 0
+        self._count_in_flight = 0
 
     @property
     def full(self) -> bool:
-        return self._in_flight >= MAX_IN_FLIGHT
+        return self._count_in_flight >= MAX_IN_FLIGHT
 
     def begin(self, cycle: Cycle, action: Update | Evict | DeletePod) -> None:
         """Adds the action to the cycle, and counts it as in flight until `end`."""
@@ -40,7 +40,7 @@ class Writes:
         stamp = action.mutation.stamp if isinstance(action, Update) else None
         write.decision_id = action.decision_id if isinstance(action, Evict) else stamp.id if stamp else ""
         write.in_flight = True
-        self._in_flight += 1
+        self._count_in_flight += 1
         cycle.actions.append(action)
 
     def end(
@@ -49,7 +49,7 @@ class Writes:
         """Takes in how a write ended. `refused` says that it is certain not to be stored."""
         write, was_full = self._writes[identity], self.full
         write.in_flight = False
-        self._in_flight -= 1
+        self._count_in_flight -= 1
         if error:
             self._back_off(write, now, error)
             assumed = state.assumed.get(write.decision_id)
@@ -58,7 +58,9 @@ class Writes:
                 state.forget(assumed.id)
         else:
             write.failures, write.not_before = 0, now.monotonic + (0.0 if write.decision_id else _SETTLING_SECONDS)
-        if error or was_full:
+        # The watch can show an evicted job in its queue before its write has ended.
+        passed_over = state.pending.get(identity) and not self.under_way(identity, state)
+        if error or was_full or passed_over:
             state.requeue()
 
     def fault(self, cycle: Cycle, identity: Identity, now: Instant, error: Exception) -> None:

@@ -2,6 +2,9 @@
 
 A *pass* looks at every waiter once. It is spread over cycles, each of which starts at most one waiter and does a
 bounded amount of work, because creates wait for the lock meanwhile.
+
+So room can be freed after a pass has turned some waiters down, and a later one must not get it first. Such a pass is
+*stale*. It only notes who fits, and they start in the next pass, once everyone before them has been looked at again.
 """
 
 import heapq
@@ -16,11 +19,12 @@ from webhook.explain.decisions import describe
 from webhook.model.decision import Decision, Verdict
 from webhook.model.instant import Instant
 from webhook.model.obstacles import BehindInLine, Restarting
+from webhook.model.workload import Identity
 from webhook.mutation.admit import Candidate, let_go, mutation_for, stored_candidate
 from webhook.scheduler.actions import Admit, Cycle, LetGo, Notify
+from webhook.scheduler.in_flight import Writes
 from webhook.scheduler.pending import decide_pending, snapshot_for
 from webhook.scheduler.prefilter import PreFilter, Size, size_of
-from webhook.scheduler.writes import Writes
 from webhook.state.cluster import ClusterState
 from webhook.state.pending import PendingWorkload, QueueKey
 from webhook.workloads.kinds import BY_RESOURCE
@@ -29,8 +33,6 @@ from webhook.workloads.kinds import BY_RESOURCE
 WORK_PER_CYCLE = 1500
 _READING, _ORDERING, _PLANNING = 40, 10, 60
 _PLANNED_PODS_PER_UNIT = 4
-# A pass starts over when the state changes under it. After this many times it also goes on, so that it ends.
-_MAX_RESTARTS = 2
 # Only a safety net: every change that could let a waiter start is a requeue.
 _LOOK_AGAIN_SECONDS = 15.0
 
@@ -51,6 +53,9 @@ class _Pass:
     generation: int
     # Queues whose next head is yet to be found, each with the last waiter that was looked at.
     searching: list[tuple[str, QueueKey | None]]
+    # Those that fitted in the pass before, and those that fit in this one and are left for the next.
+    fitted_before: set[Identity]
+    deferred: set[Identity] = field(default_factory=set)
     heads: list[_Head] = field(default_factory=list)
     prefilter: PreFilter = field(default_factory=PreFilter)
     # When the first backoff ends among those that it passed over.
@@ -60,46 +65,49 @@ class _Pass:
     def done(self) -> bool:
         return not (self.searching or self.heads)
 
+    def may_start(self, identity: Identity, state: ClusterState) -> bool:
+        return self.generation == state.requeue_generation or (identity in self.fitted_before and not self.deferred)
+
 
 class Ordering:
     def __init__(self, writes: Writes, new_id: Callable[[], str]) -> None:
         self._writes, self._new_id = writes, new_id
         self._sizes = WeakKeyDictionary[PendingWorkload, Size]()
         self._pass: _Pass | None = None
-        self._restarts = 0
         # The generation at which the front of the queues was last looked at.
         self._seen = -1
 
     def forget(self) -> None:
         self._pass, self._seen = None, -1
 
-    def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
-        """Adds at most one Admit to the cycle."""
+    def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
+        """Adds at most one Admit to the cycle. Returns whether it has more to do at once."""
         if self._writes.full:
             # The end of a write is a requeue then.
-            return
-        current, changed = self._pass, state.requeue_generation != self._seen
+            return False
+        current, generation = self._pass, state.requeue_generation
         if current is None or current.done:
-            if current is None or current.generation != state.requeue_generation or now.monotonic >= current.due:
-                current, self._restarts = self._begin(state, now), 0
+            if current is None or current.generation != generation or now.monotonic >= current.due:
+                current = self._begin(state, now, current.deferred if current else set())
             self._advance(current, state, now, cycle)
-        elif changed:
-            # What was freed must not go to a later waiter than one that this pass has passed over.
-            fresh, self._restarts = self._begin(state, now), self._restarts + 1
-            if self._advance(fresh, state, now, cycle) or fresh.done or self._restarts <= _MAX_RESTARTS:
-                current = fresh
-            else:
-                self._advance(current, state, now, cycle)
+        elif self._seen == generation:
+            self._advance(current, state, now, cycle)
+        elif self._advance(front := self._begin(state, now, set()), state, now, cycle):
+            # The front of the queues need not wait for a long pass to end. Look there again next time.
+            self._seen = -1
+        elif front.done:
+            current = front
         else:
             self._advance(current, state, now, cycle)
         self._pass = current
-        settled = current.done and current.generation == state.requeue_generation
+        settled = current.done and current.generation == generation
         cycle.run_again(current.due if settled else now.monotonic)
+        return not settled
 
-    def _begin(self, state: ClusterState, now: Instant) -> _Pass:
+    def _begin(self, state: ClusterState, now: Instant, fitted_before: set[Identity]) -> _Pass:
         self._seen = state.requeue_generation
         due = now.monotonic + _LOOK_AGAIN_SECONDS if state.pending else math.inf
-        return _Pass(self._seen, [(name, None) for name in state.pending.queue_names()], due=due)
+        return _Pass(self._seen, [(name, None) for name in state.pending.queue_names()], fitted_before, due=due)
 
     def _advance(self, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
         """Does one cycle's work of the pass, and returns whether that started a waiter."""
@@ -166,6 +174,9 @@ class Ordering:
             return False
         decision = decide_pending(pending, state, now, explain=False)
         if decision.verdict == Verdict.ADMIT:
+            if not current.may_start(pending.identity, state):
+                current.deferred.add(pending.identity)
+                return False
             mutation = mutation_for(_candidate(pending), decision, state, self._new_id(), now.wall)
             self._writes.begin(cycle, Admit(mutation, _admitted(pending, decision)))
             current.prefilter.note_start()

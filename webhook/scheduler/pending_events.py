@@ -10,8 +10,8 @@ from webhook.model.instant import Instant
 from webhook.model.obstacles import Restarting
 from webhook.model.workload import Identity
 from webhook.scheduler.actions import Cycle, Notify
+from webhook.scheduler.in_flight import Writes
 from webhook.scheduler.pending import decide_pending
-from webhook.scheduler.writes import Writes
 from webhook.state.cluster import ClusterState
 from webhook.state.pending import PendingWorkload
 
@@ -57,10 +57,8 @@ class PendingEvents:
 
     def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
         if self._picked and (pending := state.pending.get(self._picked.pop())):
-            try:
+            with cycle.going_on_after_a_fault(pending.identity):
                 self._look_at(pending, self._told[pending.identity], state, now, cycle)
-            except Exception as error:
-                cycle.faults.append((pending.identity, error))
         if self._picked:
             cycle.run_again(now.monotonic)
 

@@ -8,9 +8,9 @@ from webhook.model.stamp import State
 from webhook.model.text import listed
 from webhook.model.workload import Identity
 from webhook.scheduler.actions import Cycle, DeletePod, Evict, EvictionReason, Notify
+from webhook.scheduler.in_flight import Writes
 from webhook.scheduler.stuck import GRACE_SECONDS, StuckPins
 from webhook.scheduler.ungate import Unplaceable
-from webhook.scheduler.writes import Writes
 from webhook.state.cluster import ClusterState
 from webhook.state.records import PodRecord
 from webhook.workloads.adapter import Stop
@@ -67,12 +67,14 @@ class Repairer:
         self, root: str, nodes: tuple[str, ...], cause: str, state: ClusterState, now: Instant, cycle: Cycle
     ) -> None:
         job = state.job(root)
-        if not (job and job.running and self._can_write(job.identity, state, now)):
+        if not (job and job.stamp and job.running and self._can_write(job.identity, state, now)):
             return
         if job.stop == Stop.NEVER or (job.stop == Stop.GATE and state.has_children(root)):
             self._tell_once(job.identity, root, f"It is stuck: {cause}. {_CANNOT_STOP[job.stop]}", cycle)
             return
-        evict = Evict(job.identity, root, EvictionReason.REPLANNING, cause, job.stop, nodes, self._new_id())
+        evict = Evict(
+            job.identity, root, EvictionReason.REPLANNING, cause, job.stop, nodes, self._new_id(), job.stamp.id
+        )
         self._writes.begin(cycle, evict)
 
     def _force_delete(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:

@@ -16,9 +16,9 @@ from webhook.model.raw import Raw
 from webhook.model.workload import Identity
 from webhook.mutation.admit import Mutation, admit_pod, admit_workload, let_go, root_of, stored_candidate
 from webhook.scheduler.actions import Cycle, LetGo, Notify, Ungate
-from webhook.scheduler.writes import Writes
+from webhook.scheduler.in_flight import Writes
 from webhook.state.cluster import ClusterState
-from webhook.state.records import PodRecord
+from webhook.state.records import JobRecord, PodRecord
 from webhook.workloads.kinds import POD
 from webhook.workloads.pod import MAIN
 
@@ -46,7 +46,7 @@ class Ungater:
         # The pass under way: the roots and children that are left, and what it has found.
         self._left: deque[tuple[str, Identity]] | None = None
         self._found: dict[str, Unplaceable] = {}
-        self._seen, self._due = -1, 0.0
+        self._seen, self._due, self._any_gated = -1, 0.0, False
 
     def forget(self) -> None:
         self.unplaceable, self._left, self._seen = {}, None, -1
@@ -67,6 +67,7 @@ class Ungater:
             return False
         if self._left is not None:
             self.unplaceable, self._left = self._found, None
+            self._due = now.monotonic + _LOOK_AGAIN_SECONDS if self._any_gated else math.inf
         cycle.run_again(self._due)
         return True
 
@@ -75,7 +76,7 @@ class Ungater:
         self._left = deque((root, identity) for root in roots for identity in sorted(state.gated[root]))
         self._told.intersection_update(identity for _, identity in self._left)
         self._found, self._seen = {}, state.requeue_generation
-        self._due = now.monotonic + _LOOK_AGAIN_SECONDS if self._left else math.inf
+        self._any_gated = bool(self._left)
 
     def _try(self, root: str, identity: Identity, state: ClusterState, now: Instant, cycle: Cycle) -> int:
         """Returns the work done. An Ungate uses up the cycle, since the next decision must see it assumed."""
@@ -96,6 +97,8 @@ class Ungater:
             mutation = admit_workload(candidate, state, self._new_id(), now.wall, Pending(queued=False))
         if mutation.decision.verdict == Verdict.ADMIT:
             self._writes.begin(cycle, Ungate(mutation))
+            # Repair may run before this pass ends.
+            self.unplaceable.pop(root, None)
             return _WORK_PER_CYCLE
         self._tell(pod, mutation, cycle)
         if slots and (cause := _cause_to_replan(pod, mutation.decision.reason, slots, state)):
@@ -120,8 +123,12 @@ def _waits(root: str, state: ClusterState) -> bool:
     return bool(job and job.waiting and state.policy.enforces(job.identity.namespace))
 
 
+def _job_of(pod: PodRecord, state: ClusterState) -> JobRecord | None:
+    return state.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner else None
+
+
 def _slots_for(pod: PodRecord, state: ClusterState) -> Slots | None:
-    job = state.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner else None
+    job = _job_of(pod, state)
     pod_set = Raw(pod.source).at("metadata", "labels").text(keys.POD_SET, MAIN)
     return state.accounts.slots(job.uid, pod_set) if job else None
 
@@ -130,7 +137,7 @@ def _has_a_chance(pod: PodRecord, slots: Slots | None, state: ClusterState) -> b
     """Whether it is worth a decision. Not in the common case that its root is suspended, unknown or full."""
     if slots:
         return slots.spare + slots.stranded(state.nodes).total() > 0
-    job = state.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner else None
+    job = _job_of(pod, state)
     return pod.owner is None or bool(job and not job.stamp)
 
 

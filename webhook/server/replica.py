@@ -11,7 +11,7 @@ from webhook.admission.assumptions import Assumptions
 from webhook.audit.log import AuditLog
 from webhook.audit.recorder import Recorder
 from webhook.controller.expiry import expire_assumed
-from webhook.controller.loop import TICK_SECONDS, Controller, repeat
+from webhook.controller.loop import Controller, repeat
 from webhook.controller.registration import REGISTRATION_SECONDS, sync_registration
 from webhook.kube.api import Api
 from webhook.kube.events import Events
@@ -34,6 +34,8 @@ from webhook.tls.contexts import Certificates
 from webhook.tls.keeper import Keeper
 
 log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
 
 
 class Replica:
@@ -71,18 +73,18 @@ class Replica:
         self.metrics.registry.register(ReplicaGauges(self))
 
     def start(self) -> None:
-        self._every(TICK_SECONDS, "policy", self.reloader.poll)
-        self._every(TICK_SECONDS, "certificates", self.certificates.refresh)
-        self._every(TICK_SECONDS, "expiry", partial(expire_assumed, self.assumptions))
+        self._every(_POLL_SECONDS, "policy", self.reloader.poll)
+        self._every(_POLL_SECONDS, "certificates", self.certificates.refresh)
+        self._every(_POLL_SECONDS, "expiry", partial(expire_assumed, self.assumptions))
         if self.api and self.informers and self.leadership:
             events = Events(self.api)
             controller = Controller(self.api, self.assumptions, events)
             self.informers.start(self._stop)
             self._thread("lease", self.leadership.run)
-            self._every(TICK_SECONDS, "releases", self._release_log.catch_up)
+            self._every(_POLL_SECONDS, "releases", self._release_log.catch_up)
             self._thread("events", events.run)
             self._thread("scheduler", controller.run)
-            self._every(TICK_SECONDS, "registration", self._keep_registration_current)
+            self._every(_POLL_SECONDS, "registration", self._keep_registration_current)
         if self.keeper and self.options.keeping:
             seconds = min(REGISTRATION_SECONDS, self.options.keeping.terms.poll_seconds)
             self._every(seconds, "keeper", self.keeper.tick)

@@ -14,7 +14,7 @@ from webhook.policy.compiled import Policy
 from webhook.state.accounts import Accounts
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.avoided import Avoided
-from webhook.state.catalog import LIMIT_RANGES, NAMESPACES, Catalog
+from webhook.state.catalog import LIMIT_RANGES, NAMESPACES, RUNTIME_CLASSES, Catalog
 from webhook.state.node_index import NodeIndex
 from webhook.state.pending import PendingQueues, PendingWorkload
 from webhook.state.pod_usage import PodUsage, assigned_usage, usage_of
@@ -166,9 +166,12 @@ class ClusterState:
         self.catalog.put(resource, *key, record)
         if resource == NAMESPACES and queue != self.catalog.default_queue(key[1]):
             self._recharge(each for each in self.pods if each.namespace == key[1])
+        if resource == NAMESPACES:
             self._refile(each for each in self.pending if each.identity.namespace == key[1])
         elif resource == LIMIT_RANGES:
-            self._refile(each for each in self.pending if each.identity.namespace == key[0])
+            self._refile((each for each in self.pending if each.identity.namespace == key[0]), read_again=True)
+        elif resource == RUNTIME_CLASSES:
+            self._refile(self.pending)
 
     def _put_node(self, name: str, node: Node | None) -> None:
         old = self.nodes.node(name)
@@ -248,19 +251,22 @@ class ClusterState:
         self.accounts.put_job(identity, job if governed else None)
 
     def _put_pending(self, identity: Identity, record: PodRecord | JobRecord | None) -> None:
-        """Files a waiter under the queue that the policy gives it now, which need not be the one in its stamp."""
         if record is None or record.waiting is None:
             self.pending.remove(identity)
-            return
-        namespace, stamped = identity.namespace, record.waiting.queue
-        local = self.policy.queue_for(namespace, record.queue_name, self.catalog.namespace_labels(namespace))
-        # A queue that the policy lacks is still worth showing, and has no order to be held to.
-        queue = local.queue if local else "" if stamped in self.policy.queues else stamped
-        self.pending.put(identity, queue, record.waiting, record)
+        else:
+            self.pending.put(identity, self._queue_of(record, record.waiting.queue), record.waiting, record)
 
-    def _refile(self, waiters: Iterable[PendingWorkload]) -> None:
+    def _queue_of(self, waiter: PodRecord | JobRecord, stamped: str) -> str:
+        """The queue that the policy gives a waiter now, which need not be the one in its stamp."""
+        namespace = waiter.identity.namespace
+        local = self.policy.queue_for(namespace, waiter.queue_name, self.catalog.namespace_labels(namespace))
+        # A queue that the policy lacks is still worth showing, and has no order to be held to.
+        return local.queue if local else "" if stamped in self.policy.queues else stamped
+
+    def _refile(self, waiters: Iterable[PendingWorkload], *, read_again: bool = False) -> None:
         for each in list(waiters):
-            if each.record:
+            each.needs_room = None
+            if each.record and (read_again or self._queue_of(each.record, each.stamp.queue) != each.queue):
                 self._put_pending(each.identity, each.record)
 
     def _usage_of(self, pod: PodRecord) -> PodUsage | None:

@@ -37,6 +37,9 @@ class PendingWorkload:
     # None while it is only assumed.
     record: PodRecord | JobRecord | None
     read: Read
+    # False if the policy refuses it, or lets it pass, whatever is free. None until that is worked out, or once the
+    # policy, its Namespace or a RuntimeClass has changed.
+    needs_room: bool | None = None
 
     @property
     def identity(self) -> Identity:

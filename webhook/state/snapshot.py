@@ -1,11 +1,11 @@
 """The state as a decision sees it, with what-if changes laid over it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from webhook.engine.placer import NodePlacer
-from webhook.engine.plugin import NodeUse, Plugin
+from webhook.engine.plugin import Plugin
 from webhook.engine.quota import Ledger, usage_without
 from webhook.engine.resolving import resolve
 from webhook.engine.room import NodeSnapshot
@@ -24,28 +24,20 @@ class Snapshot:
     """It copies nothing and changes nothing, so it is good only while the state's lock stays taken."""
 
     state: ClusterState
-    # The charge of the name that is being decided, which counts as free.
+    # The workloads that count as ended, with their pods gone, by UID.
+    gone: Mapping[str, WorkloadInfo] = field(default_factory=dict)
+    # The one that is being decided, and what it is charged already.
+    deciding: Identity | None = None
     credit: Charge = field(default_factory=dict)
-    # What else counts as gone: quota, pods and slots, and the plans of these jobs.
-    freed: Charge = field(default_factory=dict)
-    vacated: tuple[NodeUse, ...] = ()
-    plans: tuple[Identity, ...] = ()
 
     def without(self, workloads: Iterable[WorkloadInfo]) -> "Snapshot":
-        """The snapshot as if these had ended and their pods had gone. Name each once, and not the one being decided."""
-        gone = list(workloads)
-        return replace(
-            self,
-            freed=total((self.freed, *(each.usage for each in gone))),
-            vacated=(*self.vacated, *(use for each in gone for use in each.node_usage)),
-            plans=(*self.plans, *filter(None, (each.identity for each in gone))),
-        )
+        """The snapshot as if these had ended too."""
+        return replace(self, gone={**self.gone, **{each.uid: each for each in workloads}})
 
     def replacing(self, workload: Workload, *, with_credit: bool = True) -> "Snapshot":
         """The snapshot for deciding this workload: its charge counts as free, and so do the nodes of an earlier try."""
-        accounts, identity = self.state.accounts, workload.identity
-        credit = accounts.credit(identity, workload.uid) if with_credit else {}
-        return Snapshot(self.state, credit, self.freed, (*self.vacated, *accounts.assumed_slots(identity)), self.plans)
+        credit = self.state.accounts.credit(workload.identity, workload.uid) if with_credit else {}
+        return Snapshot(self.state, self.gone, workload.identity, credit)
 
     @property
     def policy(self) -> Policy:
@@ -61,12 +53,22 @@ class Snapshot:
 
     @property
     def ledger(self) -> Ledger:
-        return Ledger(usage_without(self.state.usage, total((self.credit, self.freed))), self.credit)
+        if not self.gone:
+            return Ledger(self.state.usage, self.credit)
+        freed = total(each.usage for each in self.gone.values())
+        return Ledger(usage_without(self.state.usage, freed), {} if self.deciding in self._gone_names else self.credit)
 
     @property
     def nodes(self) -> NodeSnapshot:
-        live = NodeSnapshot(self.state.nodes)
-        return live.without(self.vacated, self.plans) if self.vacated or self.plans else live
+        live, names = NodeSnapshot(self.state.nodes), self._gone_names
+        vacated = [use for each in self.gone.values() for use in each.node_usage]
+        if self.deciding and self.deciding not in names:
+            vacated += self.state.accounts.assumed_slots(self.deciding)
+        return live.without(tuple(vacated), names) if vacated or names else live
+
+    @property
+    def _gone_names(self) -> tuple[Identity, ...]:
+        return tuple(filter(None, (each.identity for each in self.gone.values())))
 
     @property
     def placer(self) -> NodePlacer:
@@ -82,6 +84,7 @@ class Snapshot:
         """Whether it holds up a StrictFIFO queue: not if it is starting, or if no room would help it."""
         if pending.record is None:
             return True
-        if self.state.is_starting(pending.identity) or not self.policy.enforces(pending.identity.namespace):
-            return False
-        return not isinstance(resolve(pending.workload, self), Decision)
+        if pending.needs_room is None:
+            enforced = self.policy.enforces(pending.identity.namespace)
+            pending.needs_room = enforced and not isinstance(resolve(pending.workload, self), Decision)
+        return pending.needs_room and not self.state.is_starting(pending.identity)

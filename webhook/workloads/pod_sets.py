@@ -24,6 +24,9 @@ def read_pod_set(
     containers, size = spec.each("initContainers") + containers, size_of(spec, defaults)
     remarks.problems += size.problems
     remarks.warnings += size.warnings
+    priority = spec.integer("priority")
+    if priority and not -(2**31) <= priority < 2**31:
+        remarks.problem(spec, "priority", "must fit in 32 bits")
     affinity = read_node_affinity(spec.at("affinity", "nodeAffinity", keys.REQUIRED_AFFINITY))
     claims = (volume.at("persistentVolumeClaim").text("claimName") for volume in volumes)
     annotations, scheduler = metadata.at("annotations"), spec.text("schedulerName")
@@ -41,7 +44,7 @@ def read_pod_set(
         runtime_class=spec.text("runtimeClassName"),
         has_overhead=bool(spec.at("overhead")),
         priority_class=priority_class,
-        priority=spec.integer("priority"),
+        priority=priority,
         exposing_containers=exposing_containers(containers),
         has_device_claims=bool(spec.each("resourceClaims")),
         marked=keys.POD_SET in metadata.at("labels").data,

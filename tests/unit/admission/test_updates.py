@@ -1,5 +1,8 @@
 """What becomes of an update, in each state of a workload."""
 
+import random
+from collections import Counter
+
 import pytest
 
 from tests.support.builders import GPU, QUEUE, STAMP, job, node, pod, policy, queue
@@ -115,3 +118,46 @@ def test_the_pods_of_a_deleted_job_are_no_credit_for_its_successor():
     webhooks.put(first, gone=True)
     assert charged(webhooks) == {"team": 8}
     assert stamp_of(webhooks.write(STORED["running"])).state == "waiting"
+
+
+COHORT = policy(queues=[*queue("a", 4, cohortName="all"), *queue("b", 4, cohortName="all")])
+
+
+def start_pod(webhooks, owner, name):
+    reference, template = {key: owner["metadata"][key] for key in ("name", "uid")}, owner["spec"]["template"]
+    child = {**pod(name, owner=reference, labels=template["metadata"]["labels"]), "spec": template["spec"]}
+    return webhooks.write(child, user=JOB_CONTROLLER)
+
+
+def test_pods_that_are_stopping_in_one_queue_are_no_credit_in_another():
+    webhooks = Webhooks(COHORT, [node("n1"), node("n2")])
+    stored = webhooks.write(job("j", 1, 8, queue="a"))
+    child = start_pod(webhooks, stored, "j-0")
+    for path, value in ((SUSPEND, True), (LABEL, "b")):
+        stored = webhooks.write(set_at(stored, path, value), stored)
+    assert webhooks.write(set_at(stored, SUSPEND, False), stored).startswith("[OverQuota]")
+    webhooks.put(child, gone=True)
+    webhooks.write(set_at(stored, SUSPEND, False), stored)
+    assert charged(webhooks) == {"b": 8}
+
+
+def test_a_cohort_stays_within_its_quota_while_jobs_move_and_their_pods_linger():
+    seen = Counter()
+    for seed in range(20):
+        chance, webhooks, pods = random.Random(seed), Webhooks(COHORT, [node(f"n{n}") for n in range(4)]), []
+        spec = {"completions": 9, "suspend": True}
+        jobs = [webhooks.write(job(name, 1, chance.choice((2, 4)), queue="a", spec=spec)) for name in "xyz"]
+        for step in range(80):
+            old = jobs[index := chance.randrange(3)]
+            toggle = (SUSPEND, not old["spec"]["suspend"])
+            edit = chance.choice((toggle, toggle, (LABEL, chance.choice("ab")), (PARALLELISM, chance.randint(1, 2))))
+            if isinstance(new := webhooks.write(set_at(old, *edit), old), dict):
+                jobs[index] = new
+                if not new["spec"]["suspend"] and isinstance(child := start_pod(webhooks, new, f"p{step}"), dict):
+                    pods.append(child)
+            if pods and chance.random() < 0.25:
+                webhooks.put(pods.pop(chance.randrange(len(pods))), gone=True)
+            usage = charged(webhooks)
+            assert sum(usage.values()) <= 8, (seed, step)
+            seen[len(usage), sum(usage.values())] += 1
+    assert seen[2, 8] > 100

@@ -167,6 +167,16 @@ def test_a_waiter_is_listed_once(changes):
     assert changes(log, policy(4)) == [("second", "wait", "deny")]
 
 
+def test_a_waiter_that_started_with_credit_is_not_taken_for_growth(changes):
+    log = Run(policy(8, defaults={"overQuota": "Wait"}), NODES)
+    for name, gpus in (("stays", 4), ("ends", 4), ("waits", 4)):
+        log.submit(job(name, gpus=gpus))
+    log.end("ends")
+    log.start_waiters()
+    log.records[-1]["replay"]["credit"] = {"team": {"gpu": {GPU: "1"}}}
+    assert ("waits", "admit", "wait") in changes(log, policy(6, defaults={"overQuota": "Wait"}))
+
+
 @pytest.mark.parametrize(
     ("documents", "reason"),
     [

@@ -5,12 +5,15 @@ import math
 
 import pytest
 
-from tests.support.builders import GPU, job, node, pod, policy, queue
+from tests.support.builders import GPU, RACK, job, node, pod, policy, queue
 from tests.support.leader import Leader
 from tests.support.states import fingerprint
-from webhook.scheduler import ordering
+from webhook.model.workload import Identity
+from webhook.scheduler import ordering, repair, ungate
 from webhook.scheduler.actions import Admit, Cycle, Evict, LetGo, Notify, Ungate
-from webhook.scheduler.writes import MAX_IN_FLIGHT
+from webhook.scheduler.eviction import back_in_queue
+from webhook.scheduler.in_flight import MAX_IN_FLIGHT
+from webhook.state import snapshot
 
 WAIT = {"overQuota": "Wait"}
 NODES = [node(f"n{n}", 4) for n in range(4)]
@@ -97,6 +100,68 @@ def test_under_a_storm_what_is_freed_goes_to_the_front_of_the_line_first(long_li
     assert leader.release() == ["j0", "last"]
 
 
+@pytest.mark.parametrize("freed_at", range(0, 45, 4))
+@pytest.mark.parametrize("storm_goes_on", [False, True])
+def test_room_that_is_freed_during_a_long_pass_goes_to_the_earlier_waiter(freed_at, storm_goes_on):
+    leader = Leader(policy(999, defaults={"impossible": "Wait"}), NODES)
+    for number in range(120):
+        name = {30: "earlier", 119: "later"}.get(number)
+        leader.submit(job(name or f"j{number}", 1, 4, nodeSelector={"disk": "ssd" if name else f"d{number}"}))
+    leader.edit("later", spec={"template": {"spec": {"nodeSelector": {"kubernetes.io/hostname": "ssd"}}}})
+    for number in range(100):
+        if number == freed_at:
+            leader.put(node("ssd", 4, labels={"disk": "ssd"}))
+        if number < freed_at or storm_goes_on:
+            leader.put(node("flapping", allocatable=number % 2))
+        leader.step(leader.scheduler.start_work)
+        if started := leader.store():
+            break
+    assert started == ["earlier"]
+
+
+def test_gated_pods_that_fit_nowhere_do_not_slow_every_start(monkeypatch):
+    leader, tries = Leader(policy(999, defaults={"impossible": "Wait"}), [node(f"n{n}") for n in range(25)]), []
+    leader.submit(job("gang", 200, 1))
+    leader.make_pod("gang", 0)
+    for number in range(25):
+        leader.put(node(f"n{number}", unschedulable=True))
+    for rank in range(1, 200):
+        assert leader.make_pod("gang", rank) is None
+    for number in range(16):
+        leader.submit(job(f"w{number}", tolerations=[{"key": "reserved", "operator": "Exists"}]))
+    leader.release()
+    admit_pod = ungate.admit_pod
+    monkeypatch.setattr(ungate, "admit_pod", lambda *given: tries.append(1) or admit_pod(*given))
+    leader.put(node("reserved", 16, taints=[{"key": "reserved", "effect": "NoSchedule"}]))
+    started = []
+    while len(started) < 16 and leader.step(leader.scheduler.start_work):
+        started += leader.store()
+    assert len(started) == 16
+    assert 199 <= len(tries) <= 3 * 199
+
+
+def test_refused_waiters_are_resolved_once_for_all_creates_in_a_strict_queue(monkeypatch):
+    def documents(selector):
+        return policy(queues=queue(quota=8, queueingStrategy="StrictFIFO", namespaceSelector=selector), defaults=WAIT)
+
+    def namespace(**labels):
+        return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default", "labels": labels}}
+
+    def newcomer_is_behind():
+        return snapshot.Snapshot(leader.state).is_behind("team", 0, Identity("pods", "other", "new"))
+
+    leader, calls, resolve = Leader(documents({}), NODES), [], snapshot.resolve
+    for name in ("running", "a", "b", "c"):
+        leader.submit(job(name, 2, 4))
+    assert newcomer_is_behind()
+    leader.set_policy(documents({"matchLabels": {"gpus": "yes"}}))
+    monkeypatch.setattr(snapshot, "resolve", lambda *given: calls.append(1) or resolve(*given))
+    assert not newcomer_is_behind() and not newcomer_is_behind()
+    assert len(calls) == 3
+    leader.put(namespace(gpus="yes"))
+    assert newcomer_is_behind()
+
+
 def test_no_more_writes_are_begun_than_can_be_in_flight():
     leader = Leader(policy(999, defaults={"impossible": "Wait"}), [])
     for number in range(MAX_IN_FLIGHT + 5):
@@ -139,3 +204,65 @@ def test_a_fault_of_our_own_on_one_waiter_stops_no_other(monkeypatch):
     monkeypatch.setattr(ordering, "mutation_for", faulty)
     assert leader.release() == ["second"]
     assert [(identity.name, type(error)) for identity, error in leader.faults] == [("first", ZeroDivisionError)]
+
+
+def whole_cycle(leader):
+    leader.execute(cycle := leader.scheduler.cycle(leader.state, leader.clock.now()))
+    return [each for each in cycle.actions if not isinstance(each, Notify)]
+
+
+def test_a_fault_in_repair_loses_no_start_and_no_event(monkeypatch):
+    leader = full_queue()
+    assert leader.submit(job("newcomer", 1, 4)) == "admit"
+    monkeypatch.setattr(repair.Repairer, "run", lambda *given: 1 / 0)
+    started = []
+    for _ in range(10):
+        whole_cycle(leader)
+        started += leader.store()
+        leader.now += 1
+    assert started == ["first"] and {type(error) for _, error in leader.faults} == {ZeroDivisionError}
+    assert {each.name for each in leader.events} == {"first", "second"}
+
+
+def test_a_gang_whose_node_recovers_as_its_grace_ends_is_not_evicted():
+    leader = Leader(policy(24), [node(f"n{n}", 4, rack=f"r{n // 3}") for n in range(6)])
+    leader.submit(job("gang", 3, 4, required=RACK))
+    assert [leader.make_pod("gang", rank) for rank in range(3)] == ["n0", "n1", "n2"]
+    leader.remove("gang-0")
+    leader.put(node("n0", 4, rack="r0", unschedulable=True))
+    leader.make_pod("gang", 0, "replacement")
+    for _ in range(5):
+        assert not whole_cycle(leader)
+        leader.now += 1
+    leader.put(node("n0", 4, rack="r0"))
+    assert [type(each) for each in whole_cycle(leader)] == [Ungate]
+
+
+@pytest.fixture
+def evicted():
+    """A job whose pod never bound, and its Evict, whose write has not ended."""
+    leader = Leader(policy(24, repair={"stuckAfterSeconds": 30}), NODES)
+    leader.submit(job("stuck", 1, 4))
+    leader.make_pod("stuck", 0, bind=False)
+    assert not whole_cycle(leader)
+    leader.now += 30
+    [evict] = whole_cycle(leader)
+    return leader, evict
+
+
+def test_an_evicted_job_starts_at_once_when_the_watch_is_faster_than_the_write(evicted):
+    leader, evict = evicted
+    [(_, update)], leader._unstored = leader._unstored, []
+    leader.put(update.mutation.obj)
+    leader.remove("stuck-0")
+    assert not leader.release()
+    leader.scheduler.writes.end(evict.identity, leader.state, leader.clock.now())
+    assert leader.release() == ["stuck"]
+
+
+def test_an_eviction_does_not_stop_a_later_plan(evicted):
+    leader, evict = evicted
+    leader.store()
+    leader.remove("stuck-0")
+    assert leader.release() == ["stuck"]
+    assert back_in_queue(evict, leader.objects["stuck"], leader.state, leader.clock.now()) is None

@@ -125,3 +125,13 @@ def test_a_stamp_without_priority_and_time_falls_back_on_the_object(manifest):
     state = state_of(policy(), [{**stored, "status": {"startTime": "2026-01-01T00:00:00Z"}}, HIGH])
     [info] = state.workloads.in_queue("team")
     assert (info.priority(state.catalog), info.seniority.admitted_at) == (100, 1767225600 * 10**6)
+
+
+def test_a_workload_is_freed_once_however_often_it_is_named():
+    leader = Leader(policy(8), [node("n1")])
+    for name in "ab":
+        leader.submit(job(name, 1, 4))
+    once = Snapshot(leader.state).without([info_of(leader, "a")])
+    for snapshot in (once.without([info_of(leader, "a")]), once.replacing(workload_of(leader.objects["a"]))):
+        assert snapshot.ledger.available(leader.state.policy.queues["team"], ("gpu", GPU)) == 4
+        assert snapshot.nodes.free(GPU)[leader.state.nodes.row_of("n1")] == 4

@@ -106,6 +106,7 @@ def test_a_volcano_job_keeps_its_scheduler_and_its_unnamed_tasks_get_volcanos_na
         (vcjob("j", task("a/b")), "cannot name a task or role"),
         (vcjob("j", *(task(f"t{n}") for n in range(65))), "needs 1 to 64 pod templates, and has 65"),
         (kubeflow(Worker=role(), worker=role()), "named 'worker'"),
+        (kubeflow(Worker=role(priority=2**63)), "Worker.template.spec.priority: must fit in 32 bits"),
         (kubeflow(Worker=role(), PS={}), "spec.tfReplicaSpecs.PS.template.spec.containers: is required"),
         (kubeflow(spec={"tfReplicaSpecs": None}), "and has 0"),
     ],
