@@ -139,10 +139,11 @@ def _set_up(folder: Path, stack: contextlib.ExitStack) -> tuple[ControlPlane, Lo
 
 def _keep_running(plane: ControlPlane, replica: LocalReplica) -> None:
     click.echo("\nIn another terminal:")
-    click.echo(f"  export KUBECONFIG={plane.kubeconfig} PATH={Path(plane.programs['kubectl']).parent}:$PATH")
-    click.echo(
-        f"The audit log is {replica.audit_log}. Edits to policies/ take effect at once. Ctrl-C stops everything."
-    )
+    programs = ":".join(str(Path(each).parent) for each in (plane.programs["kubectl"], sys.executable))
+    settings = {"KUBECONFIG": plane.kubeconfig, "GPUWARDEN_POLICY": Path("policies").resolve(), "PATH": programs}
+    click.echo(f"  export {' '.join(f'{name}={shlex.quote(str(value))}' for name, value in settings.items())}:$PATH")
+    click.echo(f"Edits to policies/ take effect at once. The audit log is {replica.audit_log}.")
+    click.echo("Ctrl-C stops everything, and removes that log.")
     with contextlib.suppress(KeyboardInterrupt):
         signal.pause()
 
