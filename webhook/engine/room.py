@@ -49,7 +49,7 @@ class NodeSnapshot:
         return self._changed((NodeUse(name, pod_set.node_requests, pods) for name, pods in plan.items()), 1, overlays)
 
     def without(self, freed: Sequence[NodeUse], plans: Sequence[Identity]) -> "NodeSnapshot":
-        """The snapshot with these pods and these jobs' plans gone. It must have no changes yet."""
+        """The snapshot with these pods and these jobs' plans gone. It must have no planned pods yet."""
         return self._changed(freed, -1, {each.name: each.without(freed, plans) for each in self.nodes.plugins})
 
     def _changed(self, uses: Iterable[NodeUse], sign: int, overlays: Mapping[str, object | None]) -> "NodeSnapshot":

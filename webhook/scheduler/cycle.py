@@ -42,7 +42,7 @@ class Scheduler:
     def start_work(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
         """Ungates a pod or starts a waiter. Work that is running already gets room before work that waits."""
         if self._waiters_turn:
-            self._owed -= 1
+            self._owed, self._waiters_turn = self._owed - 1, False
             cycle.run_again(now.monotonic)
         elif not self._ungater.run(state, now, cycle):
             self._owed += not cycle.actions

@@ -3,8 +3,8 @@
 A *pass* looks at every waiter once. It is spread over cycles, each of which starts at most one waiter and does a
 bounded amount of work, because creates wait for the lock meanwhile.
 
-So room can be freed after a pass has turned some waiters down, and a later one must not get it first. Such a pass is
-*stale*. It only notes who fits, and they start in the next pass, once everyone before them has been looked at again.
+So room can be freed after a pass has turned some waiters down, and a later one must not get it first. A pass therefore
+sees nothing that was freed after it began: that is for the next one.
 """
 
 import heapq
@@ -19,13 +19,14 @@ from webhook.explain.decisions import describe
 from webhook.model.decision import Decision, Verdict
 from webhook.model.instant import Instant
 from webhook.model.obstacles import BehindInLine, Restarting
-from webhook.model.workload import Identity
 from webhook.mutation.admit import Candidate, let_go, mutation_for, stored_candidate
+from webhook.policy.compiled import Policy
 from webhook.scheduler.actions import Admit, Cycle, LetGo, Notify
 from webhook.scheduler.in_flight import Writes
 from webhook.scheduler.pending import decide_pending, snapshot_for
 from webhook.scheduler.prefilter import PreFilter, Size, size_of
 from webhook.state.cluster import ClusterState
+from webhook.state.peak_usage import PeakUsage
 from webhook.state.pending import PendingWorkload, QueueKey
 from webhook.workloads.kinds import BY_RESOURCE
 
@@ -33,6 +34,8 @@ from webhook.workloads.kinds import BY_RESOURCE
 WORK_PER_CYCLE = 1500
 _READING, _ORDERING, _PLANNING = 40, 10, 60
 _PLANNED_PODS_PER_UNIT = 4
+# A pass starts over when the state changes under it. After this many times it also goes on, so that it ends.
+_MAX_RESTARTS = 2
 # Only a safety net: every change that could let a waiter start is a requeue.
 _LOOK_AGAIN_SECONDS = 15.0
 
@@ -51,22 +54,19 @@ class _Head:
 class _Pass:
     # The state's requeue generation when it began.
     generation: int
+    policy: Policy
     # Queues whose next head is yet to be found, each with the last waiter that was looked at.
     searching: list[tuple[str, QueueKey | None]]
-    # Those that fitted in the pass before, and those that fit in this one and are left for the next.
-    fitted_before: set[Identity]
-    deferred: set[Identity] = field(default_factory=set)
     heads: list[_Head] = field(default_factory=list)
     prefilter: PreFilter = field(default_factory=PreFilter)
     # When the first backoff ends among those that it passed over.
     due: float = math.inf
+    # None during its first cycle.
+    peak: PeakUsage | None = None
 
     @property
     def done(self) -> bool:
         return not (self.searching or self.heads)
-
-    def may_start(self, identity: Identity, state: ClusterState) -> bool:
-        return self.generation == state.requeue_generation or (identity in self.fitted_before and not self.deferred)
 
 
 class Ordering:
@@ -74,6 +74,7 @@ class Ordering:
         self._writes, self._new_id = writes, new_id
         self._sizes = WeakKeyDictionary[PendingWorkload, Size]()
         self._pass: _Pass | None = None
+        self._restarts = 0
         # The generation at which the front of the queues was last looked at.
         self._seen = -1
 
@@ -86,32 +87,39 @@ class Ordering:
             # The end of a write is a requeue then.
             return False
         current, generation = self._pass, state.requeue_generation
-        if current is None or current.done:
+        if current is None or current.done or current.policy is not state.policy:
             if current is None or current.generation != generation or now.monotonic >= current.due:
-                current = self._begin(state, now, current.deferred if current else set())
+                current, self._restarts = self._begin(state, now), 0
             self._advance(current, state, now, cycle)
         elif self._seen == generation:
             self._advance(current, state, now, cycle)
-        elif self._advance(front := self._begin(state, now, set()), state, now, cycle):
-            # The front of the queues need not wait for a long pass to end. Look there again next time.
-            self._seen = -1
-        elif front.done:
-            current = front
         else:
-            self._advance(current, state, now, cycle)
+            fresh, self._restarts = self._begin(state, now), self._restarts + 1
+            started = self._advance(fresh, state, now, cycle)
+            if fresh.done or self._restarts <= _MAX_RESTARTS:
+                current = fresh
+            elif started:
+                # The front of the queues need not wait for the long pass to end. Look there again next time.
+                self._seen = -1
+            else:
+                self._advance(current, state, now, cycle)
+        if not (current.done or current.peak):
+            current.peak = PeakUsage(state)
         self._pass = current
         settled = current.done and current.generation == generation
         cycle.run_again(current.due if settled else now.monotonic)
         return not settled
 
-    def _begin(self, state: ClusterState, now: Instant, fitted_before: set[Identity]) -> _Pass:
+    def _begin(self, state: ClusterState, now: Instant) -> _Pass:
         self._seen = state.requeue_generation
         due = now.monotonic + _LOOK_AGAIN_SECONDS if state.pending else math.inf
-        return _Pass(self._seen, [(name, None) for name in state.pending.queue_names()], fitted_before, due=due)
+        return _Pass(self._seen, state.policy, [(name, None) for name in state.pending.queue_names()], due=due)
 
     def _advance(self, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
         """Does one cycle's work of the pass, and returns whether that started a waiter."""
         work = 0
+        if current.peak and not current.done:
+            current.peak.look(state)
         while work < WORK_PER_CYCLE and not (current.done or self._writes.full):
             is_head = not current.searching
             if is_head:
@@ -158,7 +166,7 @@ class Ordering:
         credit = state.accounts.credit(identity, pending.record.uid)
         if not credit and current.prefilter.rules_out(pending.workload, size, queue, state):
             return work
-        resolved, ledger = resolve(pending.workload, state), snapshot_for(pending, state).ledger
+        resolved, ledger = resolve(pending.workload, state), snapshot_for(pending, state, current.peak).ledger
         # One that the policy refuses, or lets pass, is left to `decide` too.
         height = least_borrowing(resolved, ledger) if isinstance(resolved, ResolvedWorkload) else 0
         if height is None:
@@ -172,11 +180,8 @@ class Ordering:
     def _start(self, pending: PendingWorkload, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
         if self._writes.busy(pending.identity, state, now):
             return False
-        decision = decide_pending(pending, state, now, explain=False)
+        decision = decide_pending(pending, state, now, explain=False, peak=current.peak)
         if decision.verdict == Verdict.ADMIT:
-            if not current.may_start(pending.identity, state):
-                current.deferred.add(pending.identity)
-                return False
             mutation = mutation_for(_candidate(pending), decision, state, self._new_id(), now.wall)
             self._writes.begin(cycle, Admit(mutation, _admitted(pending, decision)))
             current.prefilter.note_start()

@@ -6,23 +6,26 @@ from webhook.model.decision import Decision
 from webhook.model.instant import MICROSECONDS, Instant
 from webhook.model.obstacles import Restarting
 from webhook.state.cluster import ClusterState
+from webhook.state.peak_usage import PeakUsage
 from webhook.state.pending import PendingWorkload
 from webhook.state.records import JobRecord
 from webhook.state.snapshot import Snapshot
 
 
-def decide_pending(pending: PendingWorkload, state: ClusterState, now: Instant, *, explain: bool = True) -> Decision:
+def decide_pending(
+    pending: PendingWorkload, state: ClusterState, now: Instant, *, explain: bool = True, peak: PeakUsage | None = None
+) -> Decision:
     """Decides a stored waiter, with its credit, the nodes that failed it, its backoff and its place in the queue."""
     assert pending.record
     avoid = pending.stamp.avoid or state.avoided.nodes(pending.record.owner)
     case = decide.Pending(avoid, _restarting(pending, state, now))
-    return decide.decide(pending.workload, snapshot_for(pending, state), case, explain=explain)
+    return decide.decide(pending.workload, snapshot_for(pending, state, peak), case, explain=explain)
 
 
-def snapshot_for(pending: PendingWorkload, state: ClusterState) -> Snapshot:
+def snapshot_for(pending: PendingWorkload, state: ClusterState, peak: PeakUsage | None) -> Snapshot:
     """The state less what its start would replace. Stranded pods may still be running, so they keep their charge."""
     stranded = pending.stamp.replans and pending.record and state.has_children(pending.record.uid)
-    return Snapshot(state).replacing(pending.workload, with_credit=not stranded)
+    return Snapshot(state, peak).replacing(pending.workload, with_credit=not stranded)
 
 
 def _restarting(pending: PendingWorkload, state: ClusterState, now: Instant) -> Restarting | None:

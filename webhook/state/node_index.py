@@ -74,6 +74,10 @@ class NodeIndex:
     def used(self, resource: str) -> IntArray:
         return self._used.read(resource)
 
+    @property
+    def used_resources(self) -> Iterable[str]:
+        return self._used.keys()
+
     def used_on(self, name: str) -> dict[str, int]:
         row = self._row_of.get(name)
         return {} if row is None else {key: int(column[row]) for key, column in self._used.items() if column[row]}

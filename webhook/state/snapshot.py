@@ -15,6 +15,7 @@ from webhook.model.workload import Identity, Workload
 from webhook.policy.compiled import Policy
 from webhook.state.catalog import Catalog
 from webhook.state.cluster import ClusterState
+from webhook.state.peak_usage import PeakUsage
 from webhook.state.pending import PendingWorkload
 from webhook.state.workloads import WorkloadInfo
 
@@ -24,6 +25,8 @@ class Snapshot:
     """It copies nothing and changes nothing, so it is good only while the state's lock stays taken."""
 
     state: ClusterState
+    # To use in place of the live usage.
+    peak: PeakUsage | None = None
     # The workloads that count as ended, with their pods gone, by UID.
     gone: Mapping[str, WorkloadInfo] = field(default_factory=dict)
     # The one that is being decided, and what it is charged already.
@@ -37,7 +40,7 @@ class Snapshot:
     def replacing(self, workload: Workload, *, with_credit: bool = True) -> "Snapshot":
         """The snapshot for deciding this workload: its charge counts as free, and so do the nodes of an earlier try."""
         credit = self.state.accounts.credit(workload.identity, workload.uid) if with_credit else {}
-        return Snapshot(self.state, self.gone, workload.identity, credit)
+        return Snapshot(self.state, self.peak, self.gone, workload.identity, credit)
 
     @property
     def policy(self) -> Policy:
@@ -53,18 +56,19 @@ class Snapshot:
 
     @property
     def ledger(self) -> Ledger:
+        usage = self.peak.quota if self.peak else self.state.usage
         if not self.gone:
-            return Ledger(self.state.usage, self.credit)
+            return Ledger(usage, self.credit)
         freed = total(each.usage for each in self.gone.values())
-        return Ledger(usage_without(self.state.usage, freed), {} if self.deciding in self._gone_names else self.credit)
+        return Ledger(usage_without(usage, freed), {} if self.deciding in self._gone_names else self.credit)
 
     @property
     def nodes(self) -> NodeSnapshot:
-        live, names = NodeSnapshot(self.state.nodes), self._gone_names
+        nodes, names = self.peak.nodes if self.peak else NodeSnapshot(self.state.nodes), self._gone_names
         vacated = [use for each in self.gone.values() for use in each.node_usage]
         if self.deciding and self.deciding not in names:
             vacated += self.state.accounts.assumed_slots(self.deciding)
-        return live.without(tuple(vacated), names) if vacated or names else live
+        return nodes.without(vacated, names) if vacated or names else nodes
 
     @property
     def _gone_names(self) -> tuple[Identity, ...]:

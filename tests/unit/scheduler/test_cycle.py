@@ -119,6 +119,72 @@ def test_room_that_is_freed_during_a_long_pass_goes_to_the_earlier_waiter(freed_
     assert started == ["earlier"]
 
 
+def misfits(leader, count, prefix, **details):
+    for number in range(count):
+        leader.submit(job(f"{prefix}{number}", 1, 4, nodeSelector={"disk": f"{prefix}{number}"}, **details))
+
+
+@pytest.mark.parametrize("freed", ["node", "room"])
+@pytest.mark.parametrize("delay", range(1, 4))
+def test_in_a_storm_a_waiter_that_was_turned_down_after_a_start_keeps_its_turn(freed, delay):
+    ssd = {"disk": "ssd"}
+    leader = Leader(policy(999, defaults={"impossible": "Wait"}), [*NODES, *(node(n, 4, labels=ssd) for n in "xy")])
+    for name in ("old", "older"):
+        leader.submit(job(name, 1, 4, nodeSelector=ssd))
+    for prefix, names, selector in (("a", ("first", "second"), ssd), ("b", ("third",), {**ssd, "pool": "gpu"})):
+        misfits(leader, 120, prefix)
+        for name in names:
+            leader.submit(job(name, 1, 4, nodeSelector=selector))
+    leader.remove("old")
+    started, free_at = [], math.inf
+    for number in range(60):
+        leader.put(node("flapping", allocatable=number % 2))
+        if number == free_at:
+            leader.put(node("new", 4, labels=ssd)) if freed == "node" else leader.remove("older")
+        leader.step(leader.scheduler.start_work)
+        if (written := leader.store()) == ["first"]:
+            free_at = number + 1 + delay
+        started += written
+    assert started == ["first", "second"]
+
+
+def test_a_change_during_a_pass_does_not_make_it_plan_every_like_waiter(monkeypatch):
+    leader, plans, decide = (
+        Leader(policy(9999, defaults={"impossible": "Wait"}), NODES[:1]),
+        [],
+        ordering.decide_pending,
+    )
+    leader.submit(job("running", 1, 4))
+    misfits(leader, 30, "a")
+    for number in range(300):
+        leader.submit(job(f"w{number}", 1, 4))
+    leader.remove("running")
+    monkeypatch.setattr(ordering, "decide_pending", lambda *given, **more: plans.append(1) or decide(*given, **more))
+    leader.step(leader.scheduler.start_work)
+    leader.put(node("flapping", 0))
+    assert leader.release() == ["w0"]
+    assert len(plans) < 100
+
+
+def test_turnover_in_one_queue_does_not_keep_a_waiter_of_another_from_its_idle_node():
+    queues = [*queue("busy", 999, queueingStrategy="StrictFIFO"), *queue("calm", 8), *queue("misfits", 999)]
+    leader, started = Leader(policy(queues=queues, defaults={"impossible": "Wait"}), NODES[:1]), []
+    leader.submit(job("running", 1, 4, queue="calm"))
+    misfits(leader, 30, "a", queue="misfits")
+    leader.submit(job("patient", 1, 4, queue="calm", nodeSelector={"disk": "ssd"}))
+    for number in range(40):
+        leader.submit(job(f"w{number}", queue="busy", nodeSelector={"disk": "busy"}))
+    for name in ("ssd", "busy"):
+        leader.put(node(name, 4, labels={"disk": name}))
+    for number in range(60):
+        leader.put(node("flapping", allocatable=number % 2, pool="other"))
+        leader.step(leader.scheduler.start_work)
+        started += leader.store()
+        if started and started[0] != "patient" and number % 3 == 0:
+            leader.remove(started.pop(0))
+    assert "patient" in started
+
+
 def test_gated_pods_that_fit_nowhere_do_not_slow_every_start(monkeypatch):
     leader, tries = Leader(policy(999, defaults={"impossible": "Wait"}), [node(f"n{n}") for n in range(25)]), []
     leader.submit(job("gang", 200, 1))

@@ -11,6 +11,7 @@ from tests.support.states import fingerprint
 from webhook.engine.decide import decide
 from webhook.model.stamp import Stamp, State
 from webhook.mutation.patches import set_at
+from webhook.state.peak_usage import PeakUsage
 from webhook.state.snapshot import Snapshot
 
 HIGH = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 100}
@@ -135,3 +136,23 @@ def test_a_workload_is_freed_once_however_often_it_is_named():
     for snapshot in (once.without([info_of(leader, "a")]), once.replacing(workload_of(leader.objects["a"]))):
         assert snapshot.ledger.available(leader.state.policy.queues["team"], ("gpu", GPU)) == 4
         assert snapshot.nodes.free(GPU)[leader.state.nodes.row_of("n1")] == 4
+
+
+@pytest.mark.parametrize(("quota", "nodes", "reason"), [(8, 3, "OverQuota"), (99, 1, "NoRoom")])
+def test_peak_usage_hides_what_was_freed_or_added_after_any_look(quota, nodes, reason):
+    leader = Leader(policy(quota), [node(f"n{n}") for n in range(nodes)])
+    leader.submit(job("before", 1, 4))
+    peak, newcomer = PeakUsage(leader.state), workload_of(job("new", 1, 4))
+
+    def reasons():
+        peak.look(leader.state)
+        return [decide(newcomer, Snapshot(leader.state, each)).reason for each in (peak, None)]
+
+    assert reasons() == ["Admitted", "Admitted"]
+    leader.submit(job("between", 1, 4))
+    assert reasons() == [reason, reason]
+    leader.remove("before", "between")
+    # Enough that the node index grows.
+    for number in range(20):
+        leader.put(node(f"added-{number}"))
+    assert reasons() == [reason, "Admitted"]
