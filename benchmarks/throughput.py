@@ -31,10 +31,12 @@ _SETUPS: dict[str, Callable[[Rig], None]] = {
 def creates_per_second(setup: str) -> float:
     with fresh_rig(_NODES) as rig:
         _SETUPS[setup](rig)
-        rig.create_all([pod("warm-")] * _WARM_UP, _CLIENTS)
+        # Of 2,000 generated names, two are the same in one run of eight, and that create is refused.
+        pods = [pod(f"p{number}") for number in range(_WARM_UP + _PODS)]
+        rig.create_all(pods[:_WARM_UP], _CLIENTS)
         rig.wait_quiet()
         cpu, started = rig.cpu_meter(), time.monotonic()
-        rig.create_all([pod("timed-")] * _PODS, _CLIENTS)
+        rig.create_all(pods[_WARM_UP:], _CLIENTS)
         rate = _PODS / (time.monotonic() - started)
         click.echo(f"  {setup}: {rate:.0f} a second; CPU seconds: {cpu()}", err=True)
         return rate
