@@ -17,6 +17,7 @@ from benchmarks import (
     preemption,
     release_latency,
     scale,
+    simulation,
     throughput,
     zones,
 )
@@ -35,6 +36,7 @@ _NAMES = (
     "failover",
     "release",
     "audit",
+    "simulation",
 )
 
 
@@ -43,10 +45,13 @@ _NAMES = (
 @click.option(
     "--openb", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The folder of the Alibaba trace."
 )
+@click.option(
+    "--itp", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The folder of the ITP trace."
+)
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Of each comparison.")
 @click.option("--minutes", type=click.FloatRange(0.1), default=10.0, show_default=True, help="Of churn, in `scale`.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/bench", show_default=True)
-def bench(names: tuple[str, ...], openb: Path | None, rounds: int, minutes: float, out: Path) -> None:
+def bench(names: tuple[str, ...], openb: Path | None, itp: Path | None, rounds: int, minutes: float, out: Path) -> None:
     """Run the named benchmarks, or all of them. docs/performance.md gives each one's method."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     benchmarks: dict[str, Callable[[], Iterable[Figure]]] = {
@@ -62,6 +67,7 @@ def bench(names: tuple[str, ...], openb: Path | None, rounds: int, minutes: floa
         "failover": lambda: failover.failover(rounds),
         "release": release_latency.release_latency,
         "audit": audit_scale.audit_scale,
+        "simulation": lambda: simulation.simulation(itp) if itp else click.echo("  needs --itp", err=True) or (),
     }
     out.mkdir(parents=True, exist_ok=True)
     figures: list[Figure] = []

@@ -33,7 +33,7 @@ RECORDS = 1_000_000
 # Each queue's quota, and its jobs an hour.
 _TEAMS = {"vision": (96, 4.0), "speech": (64, 3.2), "language": (128, 4.2), "robotics": (32, 1.7)}
 # ru_maxrss would include this process's own size, which a child inherits.
-_MEASURED = """
+MEASURED = """
 import atexit, re, sys
 atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr))
 from webhook.cli.main import main
@@ -97,7 +97,7 @@ def _write_logs(week: Run, folder: Path, records: int) -> int:
 
 def _run(*arguments: object) -> tuple[float, float, int]:
     """Seconds, peak resident megabytes, and lines printed."""
-    started, command = time.perf_counter(), [sys.executable, "-c", _MEASURED, "audit", *map(str, arguments)]
+    started, command = time.perf_counter(), [sys.executable, "-c", MEASURED, "audit", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         lines = sum(chunk.count(b"\n") for chunk in iter(lambda: process.stdout.read(2**20), b""))
         errors = process.stderr.read().decode()

@@ -1,59 +1,26 @@
 """The HTML report, in a real browser with no network."""
 
-import contextlib
-import re
-
 import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-from tests.support.browser import firefox
 from tests.support.builders import job, node, policy
 from tests.support.commands import run
 from tests.support.logs import HOUR, START, Run
+from tests.support.pages import HOSTILE, find, opening_pages, texts
 from webhook.audit import summary
-from webhook.sandbox.processes import wait_until
-
-HOSTILE = [
-    "<script>alert(1)</script>",
-    "</td></tr></table><img src=x onerror=alert(1)>",
-    '" onmouseover="alert(1)',
-    "</script><!-- {{ 7 * 7 }} &amp;",
-    '=HYPERLINK("x")',
-]
-# Firefox does not tell its driver what the page's own security policy has blocked.
-LOG_VIOLATIONS = "() => addEventListener('securitypolicyviolation', event => console.error(event.blockedURI))"
 
 
 @pytest.fixture
 def show(tmp_path):
-    """Opens a log's report. It must raise no dialog, log no error, and load nothing but itself."""
-    events, file = [], tmp_path / "report.html"
+    with opening_pages(tmp_path) as open_page:
 
-    def show(log, *, width=1280, scripts=True):
-        run("audit", "report", log.save(tmp_path / "log"), "--html", file)
-        page = cleanup.enter_context(firefox(tmp_path, scripts=scripts))
-        page.browsing_context.set_viewport(page.current_window_handle, {"width": width, "height": 700})
-        page.browsing_context.add_event_handler("user_prompt_opened", events.append)
-        page.script.add_javascript_error_handler(events.append)
-        page.script.add_console_message_handler(lambda message: events.append(message.text))
-        page.script.add_preload_script(LOG_VIOLATIONS)
-        page.network.add_event_handler("before_request_sent", events.append)
-        page.get(file.as_uri())
-        # Firefox reports no request for a local file.
-        assert find(page, "[src], [srcset], [data], link:not([href^='data:'])") == []
-        assert not re.search(
-            r"@import|url\(", "".join(each.get_property("textContent") for each in find(page, "style"))
-        )
-        # Events come in order, so none is still on its way once this one is here.
-        cleanup.callback(wait_until, lambda: "end" in events, "the browser's events")
-        cleanup.callback(page.execute_script, "console.log('end')")
-        return page
+        def show(log, **window):
+            run("audit", "report", log.save(tmp_path / "log"), "--html", tmp_path / "report.html")
+            return open_page(tmp_path / "report.html", **window)
 
-    with contextlib.ExitStack() as cleanup:
         yield show
-    assert events == ["end"]
 
 
 def afternoon():
@@ -67,14 +34,6 @@ def afternoon():
     log.now = START + 4 * HOUR
     log.end("early")
     return log
-
-
-def find(page, selector):
-    return page.find_elements(By.CSS_SELECTOR, selector)
-
-
-def texts(page, selector):
-    return [each.get_property("innerText") for each in find(page, selector) if each.is_displayed()]
 
 
 def choose(page, menu, option):

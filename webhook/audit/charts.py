@@ -1,6 +1,7 @@
 """The geometry of a usage chart. The page's template draws it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -26,15 +27,17 @@ class Chart:
     y_ticks: list[tuple[float, str]]
 
 
-def chart_of(series: Series, start: float, end: float) -> Chart:
+def chart_of(series: Series, start: float, end: float, *, origin: float | None = 0, at_least: float = 1) -> Chart:
+    """`origin` is the Unix time of the series' second 0. Without one, the axis shows the time since `start`."""
     times, used, quota = series.steps(end)
     end = max(end, start + 1)
     times[-1] = max(times[-1], end)
     edges = np.linspace(start, end, _COLUMNS + 1)
     area = np.append(0, np.cumsum(used * np.diff(times)))
     mean = np.diff(np.interp(edges, times, area)) / np.diff(edges)
-    step = _round_step(max(used.max(), quota.max(), 1) / 4)
-    top = step * math.ceil(max(used.max(), quota.max(), 1) * 1.04 / step)
+    most = max(used.max(), quota.max(), at_least, 1)
+    step = _round_step(most / 4)
+    top = step * math.ceil(most * 1.04 / step)
 
     def outline(values: FloatArray) -> str:
         """The series' outline, from the column of its first record, since nothing is known before it."""
@@ -48,7 +51,7 @@ def chart_of(series: Series, start: float, end: float) -> Chart:
         mean=outline(mean).format(HEIGHT) + f"V{HEIGHT}Z",
         peak=outline(_peaks(times, used, edges)).format(HEIGHT) + f"V{HEIGHT}Z",
         quota=outline(quotas).format(HEIGHT * (1 - quota[0] / top)),
-        x_ticks=_time_ticks(start, end),
+        x_ticks=_ticks(0, end - start, _elapsed) if origin is None else _ticks(origin + start, origin + end, _date),
         y_ticks=[(round(HEIGHT * (1 - level / top), 1), f"{level:,}") for level in range(0, top + 1, step)],
     )
 
@@ -65,14 +68,19 @@ def _round_step(least: float) -> int:
     return next(each * power for each in (1, 2, 4, 5, 10) if each * power >= least)
 
 
-def _time_ticks(start: float, end: float) -> list[tuple[float, str]]:
+def _ticks(start: float, end: float, label: Callable[[int, int], str]) -> list[tuple[float, str]]:
     span = end - start
     weeks = 7 * _DAY * math.ceil(span / _MAX_TICKS / (7 * _DAY))
     step = next((each for each in _TICK_SECONDS if span / each <= _MAX_TICKS), weeks)
-
-    def label(moment: int) -> str:
-        pattern = "%b %d" if moment % _DAY == 0 else "%H:%M" if step >= 60 else "%H:%M:%S"
-        return datetime.fromtimestamp(moment, UTC).strftime(pattern)
-
     moments = range(math.ceil(start / step) * step, math.floor(end) + 1, step)
-    return [(round(WIDTH * (each - start) / span, 1), label(each)) for each in moments]
+    return [(round(WIDTH * (each - start) / span, 1), label(each, step)) for each in moments]
+
+
+def _date(moment: int, step: int) -> str:
+    pattern = "%b %d" if moment % _DAY == 0 else "%H:%M" if step >= 60 else "%H:%M:%S"
+    return datetime.fromtimestamp(moment, UTC).strftime(pattern)
+
+
+def _elapsed(seconds: int, step: int) -> str:
+    unit, name = next(each for each in ((_DAY, "d"), (_HOUR, "h"), (60, "min"), (1, "s")) if step >= each[0])
+    return f"{seconds // unit} {name}"

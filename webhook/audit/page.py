@@ -13,15 +13,25 @@ from webhook.model.spans import format_span
 _MAX_CHARTS = 60
 
 
-def render_page(summary: Summary, remarks: list[str]) -> str:
-    assets = resources.files("webhook.audit") / "assets"
-    style, script, template = ((assets / f"report.{kind}").read_text("utf-8") for kind in ("css", "js", "html"))
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+def render(template: str, *, more_style: str = "", script: str = "", **values: object) -> str:
+    """A page in the report's style. The template may extend page.html and import from chart.html."""
+    loader = jinja2.FunctionLoader(_asset)
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"span": format_span, "number": "{:,}".format, "hours": format_hours}
+    environment.globals |= {"width": charts.WIDTH, "height": charts.HEIGHT}
+    style = _asset("report.css") + more_style
+    # Were escaping ever to fail, the browser would still run and load nothing but these two.
+    security = f"default-src 'none'; base-uri 'none'; style-src {_digest(style)}; script-src {_digest(script)}"
+    return environment.from_string(template).render(values, style=style, script=script, security=security)
+
+
+def render_page(summary: Summary, remarks: list[str]) -> str:
     report = summary.to_json()
     used = [(queue["queue"] or "", each) for queue in report["queues"] for each in queue["accelerators"]]
     busiest = sorted(used, key=lambda pair: -pair[1]["hours"])[:_MAX_CHARTS]
-    return environment.from_string(template).render(
+    return render(
+        _asset("report.html"),
+        script=_asset("report.js"),
         report=report,
         remarks=remarks,
         usage=[
@@ -32,17 +42,15 @@ def render_page(summary: Summary, remarks: list[str]) -> str:
         hours=sum(each["hours"] for _, each in used),
         rows=summary.rows(),
         most_rows=MAX_ROWS,
-        width=charts.WIDTH,
-        height=charts.HEIGHT,
-        style=style,
-        script=script,
-        # Were escaping ever to fail, the browser would still run and load nothing but these two.
-        security=f"default-src 'none'; base-uri 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
     )
 
 
 def format_hours(hours: float) -> str:
     return f"{hours:,.0f}" if hours >= 100 or not hours else f"{hours:.1f}" if hours >= 1 else f"{hours:.3f}"
+
+
+def _asset(name: str) -> str:
+    return (resources.files("webhook.audit") / "assets" / name).read_text("utf-8")
 
 
 def _digest(text: str) -> str:

@@ -1,11 +1,9 @@
 """gpuwarden audit list, report and replay"""
 
-import contextlib
 import csv
 import functools
 import io
 import itertools
-import os
 import sys
 import time
 from collections import deque
@@ -15,17 +13,18 @@ from pathlib import Path
 import click
 
 from webhook.audit.borrowing import Borrowing
-from webhook.audit.lines import STDIN, log_files
+from webhook.audit.lines import STDIN
 from webhook.audit.page import render_page
 from webhook.audit.query import CSV_COLUMNS, Query, csv_row, parse_moment
-from webhook.audit.reading import Entry, Intake, read_entries
+from webhook.audit.reading import Entry, Intake
 from webhook.audit.replay import Replay
 from webhook.audit.sorting import SortedEntries
 from webhook.audit.summary import Summary
 from webhook.cli import audit_text
 from webhook.cli.display import echo, echo_array, note, progress
+from webhook.cli.logs import reading
 from webhook.cli.options import Command, output_option, policy_option, read_policy
-from webhook.files.errors import unusable
+from webhook.cli.outputs import check_writable, write_text
 from webhook.model.decision import EvictionReason, Reason, Verdict
 
 _CHOICES = {
@@ -79,19 +78,6 @@ def _query_options(*keys: str) -> Callable[[Command], Command]:
     return decorate
 
 
-@contextlib.contextmanager
-def _reading(files: tuple[str, ...], intake: Intake, *, streams: bool = False) -> Iterator[Iterator[Entry]]:
-    if not files and sys.stdin.isatty():
-        raise click.UsageError("Name a log file or a folder of them, or pipe `kubectl logs` in.")
-    sources = files or (STDIN,)
-    sizes = [os.path.getsize(each) if os.path.isfile(each) else None for each in log_files(sources)]
-    size = None if None in sizes else sum(filter(None, sizes))
-    with progress("Reading", size, hidden=streams and sys.stdout.isatty()) as advance:
-        yield read_entries(sources, intake, advance)
-    for remark in intake.remarks():
-        note(f"note: {remark}")
-
-
 @click.group()
 def audit() -> None:
     """Review the audit log: list, report, replay.
@@ -118,7 +104,7 @@ def list_records(files: tuple[str, ...], query: Query, last: int | None, output:
     Example:
       gpuwarden audit list /var/log/gpuwarden --verdict deny --since 24h -o wide
     """
-    with _reading(files, Intake(), streams=True) as entries:
+    with reading(files, Intake(), streams=True) as entries:
         found: Iterator[Entry] = filter(query.matches, entries)
         if last:
             found = iter(deque(found, last))
@@ -158,13 +144,10 @@ def report(files: tuple[str, ...], query: Query, html: Path | None, policy_dir: 
     Example:
       gpuwarden audit report /var/log/gpuwarden --since 7d --html week.html
     """
-    if html and html.exists() and html.resolve() in (Path(each).resolve() for each in files):
-        raise unusable(html, "is one of the logs being read; give --html another name")
-    if html and not html.parent.is_dir():
-        raise unusable(html, "cannot be written: its folder does not exist")
+    check_writable(html, "--html", files)
     summary, intake = Summary(), Intake()
     borrowing = Borrowing(read_policy(policy_dir) if policy_dir else None)
-    with _reading(files, intake) as entries:
+    with reading(files, intake) as entries:
         for entry in entries:
             borrowing.fill_in(entry.record)
             if query.matches(entry):
@@ -172,11 +155,7 @@ def report(files: tuple[str, ...], query: Query, html: Path | None, policy_dir: 
     for remark in borrowing.remarks():
         note(f"note: {remark}")
     if html:
-        try:
-            html.write_text(render_page(summary, intake.remarks() + borrowing.remarks()), "utf-8", errors="replace")
-        except OSError as error:
-            raise unusable(html, f"cannot be written: {error.strerror}") from None
-        note(f"Wrote {html}.")
+        write_text(html, render_page(summary, intake.remarks() + borrowing.remarks()))
     if output == "json":
         echo_array([summary.to_json()])
     else:
@@ -200,7 +179,7 @@ def replay(files: tuple[str, ...], policy_dir: Path, query: Query, output: str) 
     """
     run, intake = Replay(read_policy(policy_dir)), Intake()
     with SortedEntries() as ordered, SortedEntries() as changes:
-        with _reading(files, intake) as entries:
+        with reading(files, intake) as entries:
             ordered.extend(entries)
         with progress("Replaying", intake.records) as advance:
             changes.extend(filter(query.matches, run.changes(_counted(ordered, advance))))

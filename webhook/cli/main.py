@@ -21,6 +21,7 @@ COMMANDS = (
     "snapshot",
     "policy",
     "audit",
+    "simulate",
     "serve",
     "certs",
     "registration",

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from webhook.admission.assumptions import Assumptions
 from webhook.audit.recorder import Recorder
 from webhook.controller.executor import Executor
+from webhook.controller.forecasting import Forecaster
 from webhook.kube.api import Api, ApiError
 from webhook.kube.events import Events
 from webhook.scheduler.cycle import TICK_SECONDS, Scheduler
@@ -40,6 +41,7 @@ class Controller:
         self._assumptions, self._clock = assumptions, assumptions.clock
         self._scheduler = Scheduler(self._clock.new_id)
         self._executor = Executor(api, assumptions, self._scheduler.writes, events, recorder)
+        self.forecaster = Forecaster(assumptions, self._scheduler.events)
 
     def run(self, stop: threading.Event) -> None:
         requeued = self._assumptions.shared.requeued

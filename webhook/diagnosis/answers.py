@@ -6,6 +6,7 @@ from webhook.diagnosis.nodes import Fit
 from webhook.engine.filters import Check
 from webhook.explain.amounts import amount_of
 from webhook.model import keys
+from webhook.model.instant import format_timestamp
 from webhook.model.obstacles import BehindInLine, KeptFor, Obstacle, QuotaShortfall, RoomShortfall, UserShortfall
 from webhook.model.pod_rules import Rule
 from webhook.model.raw import Json
@@ -37,6 +38,9 @@ class Answer:
     nodes: list[Json] = field(default_factory=list)
     nearest: Fit | None = None
     advice: list[str] = field(default_factory=list)
+    # Unix microseconds; 0 where they are not known.
+    latest_start: int = 0
+    estimated_start: int = 0
 
     def to_json(self) -> Json:
         return {
@@ -50,12 +54,18 @@ class Answer:
             "queue": self.queue or None,
             "position": self.position or None,
             "ahead": self.ahead,
+            "latestStart": _timestamp(self.latest_start),
+            "estimatedStart": _timestamp(self.estimated_start),
             "quota": self.quota,
             "holders": self.holders,
             "nodes": self.nodes,
             "nearestMiss": {"node": self.nearest.node.name, "message": str(self.nearest)} if self.nearest else None,
             "advice": list(dict.fromkeys(self.advice)),
         }
+
+
+def _timestamp(moment: int) -> str | None:
+    return f"{format_timestamp(moment)[:19]}Z" if moment else None
 
 
 def mend_devices(node: str, resource: str) -> str:

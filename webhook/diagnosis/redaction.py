@@ -142,7 +142,7 @@ _JOB: dict[str, Shape] = {
         **dict.fromkeys(("tfReplicaSpecs", "pytorchReplicaSpecs", "mpiReplicaSpecs"), _roles),
     },
     "status": {
-        **_whole("active succeeded failed failedIndexes startTime"),
+        **_whole("active succeeded failed failedIndexes startTime completionTime"),
         "conditions": _conditions,
         "state": _whole("phase"),
     },

@@ -11,6 +11,7 @@ from webhook.engine import flavors
 from webhook.engine.decide import decide
 from webhook.engine.resolving import ResolvedWorkload, resolve
 from webhook.explain.decisions import describe
+from webhook.explain.starts import describe_start
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.instant import MICROSECONDS, Instant
 from webhook.model.obstacles import (
@@ -29,7 +30,9 @@ from webhook.model.stamp import stamp_of
 from webhook.model.text import counted, listed
 from webhook.model.workload import Identity, PodSet, Workload
 from webhook.policy.compiled import ANY_FLAVOR
+from webhook.scheduler.latest_start import latest_start, waits_for_work_to_end
 from webhook.scheduler.pending import decide_pending, with_victims
+from webhook.simulation.forecast import estimate_starts, present_of
 from webhook.state.pending import PendingWorkload
 from webhook.state.snapshot import Snapshot
 from webhook.workloads.kinds import BY_RESOURCE, title_of
@@ -74,6 +77,7 @@ def explain_waiter(survey: Survey, pending: PendingWorkload) -> Answer:
         _needs_no_room(answer, pending, restarting)
         return answer
     add_decision(survey, answer, workload, decision)
+    _add_start(survey, answer, pending, decision)
     waits_for = _WAITS_FOR.get(decision.reason, "waits, and the policy no longer lets it start")
     if any(isinstance(each, BehindInLine) for each in decision.obstacles):
         waits_for = f"waits for its turn, behind {counted(len(ahead), 'other')}"
@@ -105,10 +109,23 @@ def _loses_its_turn(survey: Survey, answer: Answer, pending: PendingWorkload, no
     answer.details.append(
         f"It fits what is free now, but that goes to {listed(map(title_of, dict.fromkeys(first)), 5)} first."
     )
+    _add_start(survey, answer, pending, decision)
     answer.advice += advice_for_obstacle(BehindInLine(pending.queue, len(answer.ahead)))
     if isinstance(resolved := resolve(pending.workload, survey.state), ResolvedWorkload):
         add_quota(survey, answer, resolved, set())
     return True
+
+
+def _add_start(survey: Survey, answer: Answer, pending: PendingWorkload, decision: Decision) -> None:
+    if not waits_for_work_to_end(decision):
+        return
+    state, identity = survey.state, pending.identity
+    present, latest = present_of(state), latest_start(pending, decision, state)
+    estimate = estimate_starts(present, only=identity).get(identity, 0) if present else 0
+    answer.latest_start, answer.estimated_start = latest, min(estimate, latest or estimate)
+    answer.details += describe_start(latest, estimate, state.wall()) or [
+        "No start time can be given: neither time limits nor finished jobs tell when the work in its way will end."
+    ]
 
 
 def explain_suspended(survey: Survey, identity: Identity) -> Answer:

@@ -104,6 +104,13 @@ def read_bytes(file: FilePath, limit: int) -> bytes:
         raise unusable(file, f"cannot be read: {error.strerror}") from None
 
 
+def read_text(source: str, limit: int) -> str:
+    """The text of a file, or of standard input."""
+    if source == STDIN:
+        return _decode("standard input", _within(sys.stdin.buffer.read, "standard input", limit))
+    return _decode(source, read_bytes(FilePath(source), limit))
+
+
 def parse_documents(file: str, content: bytes, *, literal: bool = False) -> Iterator[Document]:
     text = _decode(file, content)
     for value, lines in _parse(file, text, literal):

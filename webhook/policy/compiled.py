@@ -68,8 +68,11 @@ class Pool:
         """It, and the cohorts above it up to the root."""
         return [self, *self.parent.path()] if self.parent else [self]
 
+    def leaves(self) -> list["Pool"]:
+        return [self] if self.is_queue else [each for child in self.children for each in child.leaves()]
+
     def queues(self) -> list[str]:
-        return [self.name] if self.is_queue else [name for child in self.children for name in child.queues()]
+        return [each.name for each in self.leaves()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +135,14 @@ class Queue:
     def by_deserved_share(self) -> bool:
         """Whether it reclaims as Volcano does, and its work may opt out of being a victim."""
         return self.volcano
+
+    @property
+    def flavors(self) -> set[str]:
+        return {*self.hardware, *(name for group in self.groups for name in group.flavors)}
+
+    def competes_with(self, other: "Queue") -> bool:
+        """For quota, or for the nodes of a flavor."""
+        return self.pool.root is other.pool.root or not self.flavors.isdisjoint(other.flavors)
 
     def owns(self, pair: Pair) -> bool:
         """Whether going past its nominal quota is borrowing. A Volcano Queue need say nothing of CPU or memory."""

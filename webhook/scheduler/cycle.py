@@ -9,6 +9,7 @@ from webhook.scheduler.deadlines import Deadlines
 from webhook.scheduler.in_flight import Writes
 from webhook.scheduler.nominator import Nominator
 from webhook.scheduler.ordering import Ordering
+from webhook.scheduler.pacing import LOOK_AGAIN_SECONDS, Pacing
 from webhook.scheduler.pending_events import PendingEvents
 from webhook.scheduler.prefilter import Sizes
 from webhook.scheduler.repair import Repairer
@@ -26,17 +27,17 @@ class Scheduler:
     Call it under the state's lock. A cycle brings the state up to its time, and otherwise only reads it.
     """
 
-    def __init__(self, new_id: Callable[[], str]) -> None:
+    def __init__(self, new_id: Callable[[], str], look_again_seconds: float = LOOK_AGAIN_SECONDS) -> None:
         self.writes = Writes()
         self._adopter = Adopter(self.writes, new_id)
         self._ungater = Ungater(self.writes, new_id)
         sizes = Sizes()
-        self._nominator = Nominator(self.writes, sizes, new_id)
+        self._nominator = Nominator(self.writes, sizes, Pacing(look_again_seconds), new_id)
         self._reviewer = Reviewer(self.writes, self._nominator, new_id)
         self._ordering = Ordering(self.writes, sizes, self._nominator, new_id)
         self._deadlines = Deadlines(self.writes, new_id)
         self._repairer = Repairer(self.writes, new_id)
-        self._events = PendingEvents(self.writes, self._nominator.pacing)
+        self.events = PendingEvents(self.writes, self._nominator.pacing)
         self._tick_at, self._next_deadline = 0.0, float("inf")
         # Cycles that gated pods have used up in vain. Waiters get as many before those are looked at again.
         self._owed, self._waiters_turn = 0, False
@@ -76,12 +77,15 @@ class Scheduler:
             with cycle.going_on_after_a_fault():
                 self._repairer.run(state, now, self._ungater.unplaceable, cycle)
             with cycle.going_on_after_a_fault():
-                self._next_deadline = self._deadlines.run(state, now, cycle)
-            next_event = self._events.pick(state, now)
+                self.enforce_deadlines(state, now, cycle)
+            next_event = self.events.pick(state, now)
             self.writes.forget_finished(state, now)
-        self._events.run(state, now, cycle)
+        self.events.run(state, now, cycle)
         has_timeouts = state.lookups.unbound or state.lookups.terminating_children or self._ungater.unplaceable
         cycle.run_again(self._tick_at if has_timeouts else max(self._tick_at, min(next_event, self._next_deadline)))
+
+    def enforce_deadlines(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
+        self._next_deadline = self._deadlines.run(state, now, cycle)
 
     def forget(self) -> None:
         """Drops what it has seen. Call for time in which no cycle could run, as on a standby."""

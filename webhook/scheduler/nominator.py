@@ -9,7 +9,7 @@ from webhook.engine.quota import Ledger
 from webhook.model.decision import Decision, Nomination, NominationKind, Verdict
 from webhook.model.instant import MICROSECONDS, Instant
 from webhook.model.obstacles import BehindInLine, Objection, Restarting
-from webhook.model.quantities import total, total_requests
+from webhook.model.quantities import Resources
 from webhook.model.workload import Identity
 from webhook.mutation.admit import Mutation
 from webhook.mutation.stamping import stamped
@@ -25,11 +25,13 @@ from webhook.state.pending import PendingWorkload
 Kinds = tuple[NominationKind, ...]
 _LONGEST: Kinds = (NominationKind.LONGEST_WAITER,)
 _SCAN_SECONDS = 1.0
+# A gang's wait counts this many times. One pod mostly finds room by itself, but must not be passed over for ever.
+_GANG_WEIGHT = 8
 
 
 class Nominator:
-    def __init__(self, writes: Writes, sizes: Sizes, new_id: Callable[[], str]) -> None:
-        self.pacing = Pacing()
+    def __init__(self, writes: Writes, sizes: Sizes, pacing: Pacing, new_id: Callable[[], str]) -> None:
+        self.pacing = pacing
         # Until when: running work that has refused its eviction, and waiters whose nomination had stalled.
         self.immovable: dict[str, float] = {}
         self.resting: dict[Identity, float] = {}
@@ -44,17 +46,19 @@ class Nominator:
             return ()
         if self._writes.cannot_start(pending.identity, now):
             return ()
-        kinds: Kinds = (NominationKind.PREEMPTOR,) if queue.preemption else ()
-        if (
-            state.policy.lends
-            and not (held or self._rests(pending, now))
-            and may_be_within_quota(pending, queue, state)
-        ):
+        within = _may_be_within_quota(self._sizes.of(pending).least, queue, state)
+        kinds: Kinds = (NominationKind.PREEMPTOR,) if queue.preemption and (within or _may_evict(queue, state)) else ()
+        if state.policy.lends and within and not (held or self._rests(pending, now)):
             kinds += (NominationKind.WITHIN_QUOTA,)
         return kinds
 
     def due_at(self, pending: PendingWorkload, kinds: Kinds, state: ClusterState) -> float:
         return max(self.pacing.open_at, self.pacing.worthwhile_at(self._key(pending, kinds), state))
+
+    def look_again_at(self, now: Instant) -> float:
+        """When to begin a pass though nothing has happened."""
+        rests = (until for until in self.resting.values() if until > now.monotonic)
+        return min([now.monotonic + self.pacing.look_again_seconds, *rests])
 
     def seek(self, pending: PendingWorkload, kinds: Kinds, state: ClusterState, now: Instant, cycle: Cycle) -> Decision:
         """Adds a Nominate to the cycle if the decision has a nomination."""
@@ -90,7 +94,7 @@ class Nominator:
         cycle.run_again(now.monotonic)
 
     def nominate_the_longest(self, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
-        """Tries one of those that have waited long enough, the oldest first. Returns whether it added a Nominate."""
+        """Tries one of those that have waited long enough, the longest first. Returns whether it added a Nominate."""
         if not (state.pending and state.policy.reserves):
             self._aged.clear()
             return False
@@ -99,7 +103,7 @@ class Nominator:
         if not self._aged and scan_at <= now.monotonic:
             self._scanned, self._scan_at = (state.requeue_generation, now.monotonic), math.inf
             self.resting = {identity: until for identity, until in self.resting.items() if until > now.monotonic}
-            self._aged = deque(sorted(self._scan(state, now), key=lambda each: (each.stamp.queued_at, each.identity)))
+            self._aged = deque(sorted(self._scan(state, now), key=lambda each: _longest_first(each, now)))
         elif not self._aged:
             cycle.run_again(scan_at)
         while self._aged and self.pacing.open_at <= now.monotonic:
@@ -128,7 +132,7 @@ class Nominator:
             queue = state.policy.queues.get(name)
             if queue is None or (after := queue.behaviour.reserve_after_seconds) is None:
                 continue
-            if taken.issuperset((*queue.hardware, *(each for group in queue.groups for each in group.flavors))):
+            if taken >= queue.flavors:
                 continue
             lightest = math.inf
             for pending in state.pending.line(name):
@@ -153,6 +157,11 @@ class Nominator:
         return kinds, pending.queue, classes, stamp.preemptions, size.family, tuple(size.amounts.items())
 
 
+def _longest_first(pending: PendingWorkload, now: Instant) -> tuple[int, Identity]:
+    is_gang = sum(each.count for each in at_its_smallest(pending.workload).pod_sets) > 1
+    return (pending.stamp.queued_at - now.wall) * (_GANG_WEIGHT if is_gang else 1), pending.identity
+
+
 def dated(nomination: Nomination | None, held: Nomination | None, now: Instant) -> Nomination | None:
     """It keeps its seniority for as long as it keeps its kind."""
     if nomination is None:
@@ -160,9 +169,18 @@ def dated(nomination: Nomination | None, held: Nomination | None, now: Instant) 
     return replace(nomination, at=held.at if held and held.kind == nomination.kind else now.wall)
 
 
-def may_be_within_quota(pending: PendingWorkload, queue: Queue, state: ClusterState) -> bool:
+def _may_evict(queue: Queue, state: ClusterState) -> bool:
+    """Whether a search could find victims for a waiter that has to borrow now. Most queues only reclaim."""
+    preemption, in_a_tree = queue.preemption, len(queue.pool.path()) > 2
+    if preemption.within != "Never" or preemption.while_borrowing or in_a_tree:
+        return True
+    stopping = state.running().stopping.values()
+    return bool(state.policy.settings.preemption.fair_sharing) or any(each.queue == queue.name for each in stopping)
+
+
+def _may_be_within_quota(wanted: Resources, queue: Queue, state: ClusterState) -> bool:
     """A quick test, over all flavors together."""
-    ledger, pool = Ledger(state.usage), queue.pool
-    unused = total({pair[1]: max(0, quota - ledger.used(pool, pair))} for pair, quota in pool.total.items())
-    wanted = total_requests(at_its_smallest(pending.workload).pod_sets)
-    return all(wanted.get(pair[1], 0) <= unused.get(pair[1], 0) for pair in pool.quotas if queue.owns(pair))
+    ledger, pool, unused = Ledger(state.usage), queue.pool, dict[str, int]()
+    for pair in filter(queue.owns, pool.quotas):
+        unused[pair[1]] = unused.get(pair[1], 0) + max(0, pool.total.get(pair, 0) - ledger.used(pool, pair))
+    return all(wanted.get(resource, 0) <= amount for resource, amount in unused.items())

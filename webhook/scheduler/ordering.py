@@ -110,7 +110,7 @@ class Ordering:
 
     def _begin(self, state: ClusterState, now: Instant) -> _Pass:
         self._seen = state.requeue_generation
-        due = now.monotonic + self._nominator.pacing.look_again_seconds if state.pending else math.inf
+        due = self._nominator.look_again_at(now) if state.pending else math.inf
         return _Pass(self._seen, state.policy, [(name, None) for name in state.pending.queue_names()], due=due)
 
     def _advance(self, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from webhook.model.instant import Instant
+from webhook.model.instant import MICROSECONDS, Instant
 from webhook.state.cluster import ClusterState
 
 # Estimated, since the scheduler has no clock.
@@ -13,7 +13,7 @@ LOOK_AGAIN_SECONDS = 15.0
 
 
 class Pacing:
-    def __init__(self, look_again_seconds: float = LOOK_AGAIN_SECONDS) -> None:
+    def __init__(self, look_again_seconds: float) -> None:
         self.look_again_seconds = look_again_seconds
         # When the searches so far are paid for.
         self._paid_at = 0.0
@@ -32,7 +32,10 @@ class Pacing:
         """How soon to look again though nothing has happened: minimum run times end, and victims get stuck."""
         preemption = state.policy.settings.preemption
         stuck = preemption.stuck_after_seconds if preemption.enabled and state.running().stopping else 0
-        spans = (preemption.min_runtime_seconds if preemption.enabled else 0, stuck)
+        least = preemption.min_runtime_seconds if preemption.enabled else 0
+        # With time for two more looks after the last one has ended.
+        protects = least and state.wall() < state.running().last_admitted_at + (1.2 * least + 2) * MICROSECONDS
+        spans = (least if protects else 0, stuck)
         return min([self.look_again_seconds, *(max(1.0, each / 10) for each in spans if each)])
 
     def worthwhile_at(self, key: Hashable, state: ClusterState) -> float:
@@ -50,6 +53,6 @@ class Pacing:
     def note_fruitless(self, key: Hashable, state: ClusterState, now: Instant) -> None:
         self._fruitless.pop(key, None)
         self._fruitless[key] = (state.requeue_generation, now.monotonic)
-        forgotten = now.monotonic - 2 * max(self.look_again_seconds, len(self._fruitless) * self._cost / _SHARE_OF_TIME)
+        forgotten = now.monotonic - 2 * max(LOOK_AGAIN_SECONDS, len(self._fruitless) * self._cost / _SHARE_OF_TIME)
         while self._fruitless[oldest := next(iter(self._fruitless))][1] < forgotten:
             del self._fruitless[oldest]

@@ -2,16 +2,18 @@
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from webhook.explain.decisions import describe
+from webhook.explain.starts import describe_start
 from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.instant import Instant
 from webhook.model.obstacles import Restarting
 from webhook.model.workload import Identity
 from webhook.scheduler.actions import Cycle, Notify
 from webhook.scheduler.in_flight import Writes
+from webhook.scheduler.latest_start import latest_start, waits_for_work_to_end
 from webhook.scheduler.pacing import Pacing
 from webhook.scheduler.pending import decide_pending, with_victims
 from webhook.state.cluster import ClusterState
@@ -32,6 +34,7 @@ class _Told:
     decision_id: str
     reason: str = ""
     told_at: float = 0.0
+    estimated: bool = False
     look_at: float = 0.0
     pause: float = _FIRST_PAUSE_SECONDS
 
@@ -40,6 +43,8 @@ class PendingEvents:
     """Each tick picks a few waiters, and each cycle explains one of them, since that is a whole decision."""
 
     def __init__(self, writes: Writes, pacing: Pacing) -> None:
+        # When waiters may start, in Unix microseconds. A forecast replaces it now and then.
+        self.estimates: Mapping[Identity, int] = {}
         self._writes, self._pacing = writes, pacing
         self._told: dict[Identity, _Told] = {}
         self._picked: list[Identity] = []
@@ -68,8 +73,10 @@ class PendingEvents:
         # Ever more rarely, so that a reason which flaps cannot flood.
         told.look_at, told.pause = now.monotonic + told.pause, min(4 * told.pause, _LONGEST_PAUSE_SECONDS)
         found = self._explain(pending, state, now)
-        if pending.record and found and (found[0] != told.reason or now.monotonic - told.told_at > _REMIND_SECONDS):
-            told.reason, told.told_at = found[0], now.monotonic
+        estimated = told.estimated or bool(self._estimate(pending, now))
+        is_due = estimated != told.estimated or now.monotonic - told.told_at > _REMIND_SECONDS
+        if pending.record and found and (found[0] != told.reason or is_due):
+            told.reason, told.told_at, told.estimated = found[0], now.monotonic, estimated
             text, warning = f"[{told.reason}] {found[1]()}", told.reason not in _ORDINARY
             cycle.actions.append(Notify(pending.identity, pending.record.uid, "Waiting", text, warning))
 
@@ -89,7 +96,18 @@ class PendingEvents:
             return None
         if any(isinstance(each, Restarting) for each in decision.obstacles):
             return _RESTARTING, lambda: describe(pending.workload, replace(decision, position=0))
-        return decision.reason, lambda: describe(pending.workload, self._with_victims(decision, pending, state, now))
+        return decision.reason, lambda: self._message(decision, pending, state, now)
+
+    def _message(self, decision: Decision, pending: PendingWorkload, state: ClusterState, now: Instant) -> str:
+        first, *rest = describe(pending.workload, self._with_victims(decision, pending, state, now)).split("\n")
+        if waits_for_work_to_end(decision):
+            start = describe_start(latest_start(pending, decision, state), self._estimate(pending, now), now.wall)
+            # Before the details, since an Event's message is cut short.
+            first = " ".join((first, *start))
+        return "\n".join((first, *rest))
+
+    def _estimate(self, pending: PendingWorkload, now: Instant) -> int:
+        return at if (at := self.estimates.get(pending.identity, 0)) > now.wall else 0
 
     def _with_victims(
         self, decision: Decision, pending: PendingWorkload, state: ClusterState, now: Instant

@@ -9,7 +9,7 @@ import numpy as np
 from webhook.engine.quota import Ledger
 from webhook.engine.room import NodeSnapshot
 from webhook.model.pod_rules import NO_RULES, Neighbor
-from webhook.model.quantities import Resources, excess, is_extended
+from webhook.model.quantities import Resources, excess, is_extended, total_requests
 from webhook.model.text import is_among
 from webhook.model.workload import Workload
 from webhook.policy.compiled import Queue
@@ -23,7 +23,9 @@ class Size(NamedTuple):
     family: str
     amounts: Resources
     # Its pods, which the anti-affinity of others may tell from the rest of its family.
-    pods: tuple[Neighbor, ...] = ()
+    pods: tuple[Neighbor, ...]
+    # What all its pods ask for, at its smallest.
+    least: Resources
 
 
 def size_of(workload: Workload) -> Size:
@@ -33,13 +35,14 @@ def size_of(workload: Workload) -> Size:
         for each, pod in zip(workload.pod_sets, pods, strict=False)
     )
     anonymous = replace(workload, name="", generate_name="", uid="", owner=None, warnings=(), pod_sets=pod_sets)
+    least = total_requests(at_its_smallest(workload).pod_sets)
     if len(pod_sets) != 1:
-        return Size(repr(anonymous), {}, pods)
+        return Size(repr(anonymous), {}, pods, least)
     pod_set = pod_sets[0]
     # Device counts can have rules of their own, so fewer devices failing says nothing about more.
     requests = {name: amount if is_extended(name) else 0 for name, amount in pod_set.requests.items()}
     family = replace(anonymous, pod_sets=(replace(pod_set, count=0, requests=requests),))
-    return Size(repr(family), {**pod_set.requests, "": pod_set.count}, pods)
+    return Size(repr(family), {**pod_set.requests, "": pod_set.count}, pods, least)
 
 
 class Sizes:

@@ -31,6 +31,7 @@ class _Review:
     # The least that has stood in its way, and since when.
     least: float = math.inf
     progress_at: float = 0.0
+    stalls_at: float = math.inf
 
 
 class Reviewer:
@@ -69,6 +70,8 @@ class Reviewer:
                 return -math.inf
             return review.at + (_PREEMPTOR_SECONDS if changed else self._nominator.pacing.quiet_seconds(state))
         pause = _WAITER_SECONDS if changed else self._nominator.pacing.quiet_seconds(state)
+        if review.at < review.stalls_at:
+            pause = min(pause, review.stalls_at - review.at)
         return max(review.at + pause, self._nominator.pacing.open_at)
 
     def _review(
@@ -132,7 +135,8 @@ class Reviewer:
         after = state.policy.behaviour(pending.queue).reserve_after_seconds
         patience = max(_LEAST_PATIENCE_SECONDS, _USUAL_PATIENCE_SECONDS if after is None else after)
         stalls = self._stalls.get(pending.identity, 0)
-        if now.monotonic - review.progress_at < patience * 2**stalls:
+        review.stalls_at = review.progress_at + patience * 2**stalls
+        if now.monotonic < review.stalls_at:
             return False
         self._stalls[pending.identity] = stalls + 1
         self._nominator.resting[pending.identity] = now.monotonic + patience * _REST_PER_PATIENCE

@@ -87,6 +87,7 @@ class Replica:
             self._every(_POLL_SECONDS, "running", self._keep_up)
             self._thread("events", events.run)
             self._thread("scheduler", controller.run)
+            self._every(_POLL_SECONDS, "forecast", controller.forecaster.tick)
             self._every(_POLL_SECONDS, "registration", self._keep_registration_current)
         if self.keeper and self.options.keeping:
             seconds = min(REGISTRATION_SECONDS, self.options.keeping.terms.poll_seconds)

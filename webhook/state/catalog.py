@@ -1,6 +1,6 @@
 """The small objects that change what a pod asks for, or where it can go."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from webhook.model.nodes import read_amounts
 from webhook.model.raw import Raw
 from webhook.model.selectors import NodeAffinity, read_label_selector, read_tolerations
 from webhook.model.volumes import Volume, VolumeClaim, read_storage_class, read_volume, read_volume_claim
-from webhook.model.watched import WatchedKind
+from webhook.model.watched import Key, WatchedKind
 from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults, combined, read_limit_range
 
 NAMESPACES = "namespaces"
@@ -52,6 +52,12 @@ class Catalog:
 
     def all(self, resource: str, namespace: str = "") -> Mapping[str, Any]:
         return self._records.get(resource, {}).get(namespace, {})
+
+    def records(self) -> Iterator[tuple[str, Key, object]]:
+        """Each with its resource and its key."""
+        for resource, by_namespace in self._records.items():
+            for namespace, by_name in by_namespace.items():
+                yield from ((resource, (namespace, name), record) for name, record in by_name.items())
 
     def namespace_labels(self, namespace: str) -> Mapping[str, str]:
         return {**self.all(NAMESPACES).get(namespace, {}), keys.NAMESPACE_NAME: namespace}

@@ -139,6 +139,8 @@ class JobRecord:
     seniority: Seniority = _NO_SENIORITY
     evictability: Evictability = UNKNOWN
     succeeded: int = 0
+    # How long its last run took, once it has completed.
+    ran_seconds: int = 0
     # By pod set, while it is admitted.
     neighbors: Mapping[str, Neighbor] = field(default_factory=dict)
     selectors: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
@@ -223,11 +225,17 @@ def read_job(adapter: Adapter, raw: Raw) -> JobRecord:
         seniority=_seniority(adapter, raw, stamp),
         evictability=read_evictability(adapter, raw),
         succeeded=adapter.succeeded(raw),
+        ran_seconds=_ran_seconds(raw.at("status")) if stamp and finished else 0,
         neighbors={each.name: read_neighbor(identity, uid, each.name, each.raw) for each in planned},
         selectors={each.name: found for each in planned if (found := _selector(each.raw.at("spec")))},
         source=_source(adapter, raw) if waits and not adapter.on_hold(raw) else None,
         unadopted=_source(adapter, raw) if unadopted else None,
     )
+
+
+def _ran_seconds(status: Raw) -> int:
+    start, end = (parse_timestamp(str(status.data.get(key))) for key in ("startTime", "completionTime"))
+    return max(1, (end - start) // MICROSECONDS) if start and end else 0
 
 
 def _lacks_slots(stamp: Stamp, counts: Mapping[str, int]) -> bool:

@@ -24,6 +24,7 @@ class RunningIndex:
         self.stopping: dict[str, Running] = {}
         self.limited: dict[str, Running] = {}
         self.endless_usage: dict[QuotaKey, int] = {}
+        self.last_admitted_at = 0
         self._workloads, self._describe = workloads, describe
         self._by_queue: dict[str, dict[str, Running]] = {}
         self._by_node: dict[str, dict[str, Running]] = {}
@@ -66,6 +67,7 @@ class RunningIndex:
             elif new := self._describe(uid, [members[each] for each in sorted(members)]):
                 self.by_uid[uid] = new
                 self._count(new, 1)
+                self.last_admitted_at = max(self.last_admitted_at, new.admitted_at)
 
     def _count(self, running: Running, sign: int) -> None:
         indexes = [self._by_queue.setdefault(running.queue, {})]

@@ -66,12 +66,66 @@ def test_work_that_ends_in_time_may_use_kept_room(limit, verdict):
 
 def test_a_nominee_starts_wherever_it_fits_first():
     world = cohort()
-    world.start(gang("a", 8, "guest"))
-    world.start(gang("b", 8, "guest"), 10)
+    world.start(gang("older", 8, "guest"), 10)
+    world.start(gang("younger", 8, "guest"))
     world.start(gang("mine", 8, "owner"))
-    assert "on n1 for it" in world.said
+    assert "on n2 for it" in world.said
     world.run(12)
-    assert (world.planned_node("mine"), world.kept()) == ("n2", {})
+    assert (world.planned_node("mine"), world.kept()) == ("n1", {})
+
+
+def kept_nodes(world):
+    return {each.identity.name: sorted(each.nomination.assignments[0].nodes) for each in world.state.nominees}
+
+
+def test_a_gang_trades_a_node_that_it_waits_for_against_one_that_has_come_free():
+    world = cohort([*TWO, node("n3")], 64)
+    for name, seconds in (("oldest", 10), ("middle", 30), ("youngest", None)):
+        world.start(gang(name, 8, "guest"), seconds)
+    world.start(gang("mine", 8, "owner", pods=2))
+    world.start(gang("borrower", 8, "guest"))
+    assert kept_nodes(world) == {"mine": ["n2", "n3"]}
+    world.run(12)
+    assert kept_nodes(world) == {"mine": ["n1", "n3"]}
+    assert "borrower" not in world.running()
+    world.run(20)
+    assert world.running() == {"mine", "youngest"}
+
+
+def test_nominees_that_each_give_way_to_the_next_come_to_rest():
+    quotas = {"a": 6, "b": 6, "guest": 4}
+    queues = [each for name, quota in quotas.items() for each in queue(name, quota, cohortName="all")]
+    world = World(policy(queues=queues, defaults={"overQuota": "Wait", "reserveAfterSeconds": 0}), TWO)
+    for name, gpus, theirs in (("g1", 8, "guest"), ("g2", 8, "guest"), ("long", 8, "a"), ("x", 6, "a"), ("y", 6, "b")):
+        world.start(gang(name, gpus, theirs))
+        world.run(3)
+    stamps = [each.stamp.id for each in world.state.pending]
+    world.run(30)
+    assert world.kept() == {"long": "LongestWaiter", "x": "WithinQuota", "y": "WithinQuota"}
+    assert [each.stamp.id for each in world.state.pending] == stamps
+
+
+@pytest.mark.parametrize(("head_start", "longest"), [(100, "gang"), (1000, "single")])
+def test_a_gangs_wait_counts_for_more_than_one_pods(head_start, longest):
+    world = cohort(owned=16, reserveAfterSeconds=60)
+    world.start(gang("a", 8, "owner", pods=2))
+    world.start(gang("single", 8, "owner"))
+    world.now += head_start
+    world.start(gang("gang", 8, "owner", pods=2))
+    world.now += 60
+    world.run(2)
+    assert world.kept() == {longest: "LongestWaiter"}
+
+
+@pytest.mark.parametrize(("idle_quota", "verdict"), [(24, "admit"), (8, "wait")])
+def test_a_longest_waiter_that_can_borrow_it_all_leaves_its_team_their_quota(idle_quota, verdict):
+    queues = [*queue("team", 8, cohortName="all"), *queue("other", idle_quota, cohortName="all")]
+    world = World(policy(queues=queues, defaults={"overQuota": "Wait", "reserveAfterSeconds": 0}), TWO)
+    world.start(gang("theirs", 8, "other"))
+    world.start(gang("gang", 8, "team", pods=2))
+    world.run(2)
+    assert world.kept() == {"gang": "LongestWaiter"}
+    assert world.start(gang("small", 4, "team")) == verdict
 
 
 def test_a_nomination_that_makes_no_progress_lets_others_in_and_comes_back():

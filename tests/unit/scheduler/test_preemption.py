@@ -315,3 +315,12 @@ def test_an_owner_hears_what_protects_the_borrower():
     world.start(gang("mine", 8, "owner"))
     world.run(3)
     assert "1 is within the minimum run time of 600 s" in world.told("mine", "Waiting")[0]
+
+
+def test_a_large_gang_is_spared_where_smaller_victims_free_a_node():
+    world = lending([*TWO, node("n3")], 24)
+    for name, gpus, pods in (("half-1", 4, 1), ("half-2", 4, 1), ("newest", 8, 2)):
+        world.start(gang(name, gpus, "guest", pods=pods))
+    world.start(gang("mine", 8, "owner"))
+    world.run(7)
+    assert world.running() == {"mine", "newest"}

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from webhook.engine import flavors
 from webhook.engine.flavor_assigner import as_one, units_of
 from webhook.engine.nominations import Rivals, charged_with, plans_of
 from webhook.engine.others import Nominee, Others, Running
-from webhook.engine.preemption.ending import Ending
+from webhook.engine.preemption.ending import Ending, has_other_room, lacking
 from webhook.engine.preemption.fair_sharing import FairSharing
 from webhook.engine.preemption.rules import OWN_QUEUE, Candidate, Classic, Deserved, Request, Rule
 from webhook.engine.preemption.search import Found, Plan, Search, Taken
@@ -89,7 +89,7 @@ class Nominating:
         return min(results, key=lambda each: each[0])[1] if results else None
 
     def as_waiter(self, kind: NominationKind) -> Nomination | None:
-        """Keeps the nodes that will be free soonest. It stays with those that it has, for as long as they will do."""
+        """Keeps the nodes that will be free soonest. It changes them only for a sooner start, or for more free room."""
         held = self._held(NominationKind.WITHIN_QUOTA, NominationKind.LONGEST_WAITER)
         if held and (option := self._option_of(held.assignments)) and (found := self._ending(option, kind, held)):
             return found
@@ -116,7 +116,7 @@ class Nominating:
             stopping, attempts = self._stopping(rule), rule.attempts()
             for rule.borrows in attempts if kept is most else (False,):
                 for avoid in ever_fewer(self.avoid):
-                    search = self._search(option, rule, kept, avoid)
+                    search = self._search(option, rule, kept, kept, avoid)
                     if held:
                         victims = filter(None, (self.others.running(each.uid) for each in held.victims))
                         found = search.confirm(stopping, rule.among(victims), held.assignments)
@@ -185,7 +185,7 @@ class Nominating:
         return taken
 
     def _ending(self, option: _Option, kind: NominationKind, held: Nomination | None = None) -> Nomination | None:
-        charge, policy, earlier = self._charge(option), self.resolved.policy, self.rivals.earlier()
+        charge, earlier = self._charge(option), self.rivals.earlier()
         peers = [each for each in earlier if each.nomination.within_quota]
         own = [each for each in peers if each.queue == self.queue.name]
         within = charged_with(self.ledger, own).within_nominal(self.queue, charge)
@@ -197,21 +197,36 @@ class Nominating:
         for_good = Ledger(self.others.endless_usage)
         if not charged_with(for_good, kept).fits(self.queue, charge):
             return None
-        if held and self._will_be_free(option, held.assignments, kept):
-            held = replace(held, kind=kind, within_quota=within)
-            if held.start_by <= self.others.now:
-                return held
-        else:
-            held = None
-        request = self._request(charge, charged_with(self.ledger, kept))
-        rule = Ending(request, self.others, Sums.of(self.ledger, policy))
-        stopping = self._stopping(rule)
-        each = (self._search(option, rule, kept, avoid).run(stopping) for avoid in ever_fewer(self.avoid))
-        if not (found := next(filter(None, each), None)):
+        # Only earlier nominees can make it move, or three of them could chase each other for ever.
+        seniors = [each for each in kept if each in earlier]
+        if not (held and self._will_be_free(option, held.assignments, seniors)):
+            return self._soonest(option, kind, within, kept, kept)
+        held = replace(held, kind=kind, within_quota=within)
+        if held.start_by > self.others.now:
+            found = self._soonest(option, kind, within, kept, kept)
+            # Work that has filled in since must not put its start back.
+            return found if found and found.start_by < held.start_by else held
+        nodes, everyone = self.others.nodes.keeping(plans_of(seniors)), self.rivals.others
+        lacks = lacking(self.resolved, held.assignments, nodes)
+        if not (
+            lacks and has_other_room(self.resolved, held.assignments, self.others.nodes.keeping(plans_of(everyone)))
+        ):
             return held
+        found = self._soonest(option, kind, within, kept, everyone)
+        return found if found and lacking(self.resolved, found.assignments, nodes) < lacks else held
+
+    def _soonest(
+        self, option: _Option, kind: NominationKind, within: bool, kept: list[Nominee], beside: Sequence[Nominee]
+    ) -> Nomination | None:
+        """Leaving the quota of those in `kept`, and the nodes of those in `beside`."""
+        request = self._request(self._charge(option), charged_with(self.ledger, kept))
+        rule = Ending(request, self.others, Sums.of(self.ledger, self.resolved.policy))
+        stopping = self._stopping(rule)
+        each = (self._search(option, rule, kept, beside, avoid).run(stopping) for avoid in ever_fewer(self.avoid))
+        if not (found := next(filter(None, each), None)):
+            return None
         start_by = max((each.candidate.running.ends_at for each in found.taken if each.fresh), default=0)
-        # Work that has filled in since must not put its start back.
-        return held if held and held.start_by <= start_by else Nomination(kind, found.plan, (), within, start_by)
+        return Nomination(kind, found.plan, (), within, start_by)
 
     def _is_taken(self, option: _Option) -> bool:
         """Whether one of these flavors has its longest waiter already."""
@@ -230,10 +245,12 @@ class Nominating:
         nodes = self.others.nodes.keeping(plans_of(kept)).without(uses, [each.identity for each in gone])
         return not first_full_node(self.resolved, nodes, plan)
 
-    def _search(self, option: _Option, rule: Rule, kept: list[Nominee], avoid: tuple[str, ...]) -> Search:
+    def _search(
+        self, option: _Option, rule: Rule, kept: list[Nominee], beside: Sequence[Nominee], avoid: tuple[str, ...]
+    ) -> Search:
         borrows = rule.borrows or isinstance(rule, Ending)
         ledger = Sums.of(charged_with(replace(self.ledger, borrows=borrows), kept), self.resolved.policy)
-        nodes = replace(self.others.nodes.keeping(plans_of(kept)), avoid=avoid)
+        nodes = replace(self.others.nodes.keeping(plans_of(beside)), avoid=avoid)
         return Search(replace(self.resolved, choices=option), rule, ledger, nodes)
 
     def _request(self, charge: Charge, ledger: Ledger) -> Request:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -86,8 +87,9 @@ class Search:
         by_quota = self._trimmed(plan) if plan else None
         pod_set = units_of(self._resolved)[0][0]
         flavored = self._resolved.flavored(pod_set, self._resolved.choices[pod_set.name])
-        # Only a required domain gives a choice that is worth leaving Kueue's victims for.
-        if flavored.choice.autoscaled or (by_quota and flavored.request.mode != "required"):
+        # Waiting for work to end costs it nothing, so the nodes are chosen anew only for a required domain.
+        is_good_enough = flavored.request.mode != "required" and not isinstance(self._rule, Evicting)
+        if flavored.choice.autoscaled or (by_quota and is_good_enough):
             return by_quota
         self._restore(stopping)
         alike = (each for each in self._resolved.pod_sets if each is pod_set or _shares_nodes(each, pod_set))
@@ -106,7 +108,12 @@ class Search:
         if not found:
             return None
         now = self._rule.others.now
-        return self._minimal(min(found, key=lambda each: each.cost(now, by_group=estimate.by_group)))
+        cost = partial(Found.cost, now=now, by_group=estimate.by_group)
+        best = min(found, key=cost)
+        # Without a required domain, only fewer accelerators are worth leaving Kueue's victims for.
+        if by_quota and estimate.by_group and cost(by_quota)[1] <= cost(best)[1]:
+            return by_quota
+        return self._minimal(best)
 
     def _in_each(
         self, domains: Iterable[Domain], estimate: Estimate, stopping: Sequence[Taken], *, any_found: bool

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from webhook.model.nodes import read_amounts
 from webhook.model.quantities import CPU, is_extended
-from webhook.model.raw import Malformed, Raw, quoted
+from webhook.model.raw import Json, Malformed, Raw, quoted
 from webhook.workloads.exclusive import can_be_exclusive
 
 NONE, BEST_EFFORT, RESTRICTED, SINGLE_ZONE = "none", "best-effort", "restricted", "single-numa-node"
@@ -97,6 +97,20 @@ def read_resource_topology(raw: Raw) -> ZoneReport:
         }
     pod_scope = scope.text("value") == "pod" if scope else old_name.endswith("PodLevel")
     return ZoneReport(_managed(zones), policy, pod_scope)
+
+
+def as_idle(obj: Json) -> Json:
+    """A report as its node would give it with nothing running. Any other object stays as it is."""
+    if obj.get("kind") == "Numatopology":
+        return {**obj, "spec": {**Raw(obj).at("spec").data, "numares": {CPU: {"allocatable": "0-999999"}}}}
+    if obj.get("kind") != "NodeResourceTopology":
+        return obj
+
+    def freed(stock: Raw) -> Json:
+        return {**stock.data, "available": stock.data.get("allocatable", stock.data.get("capacity"))}
+
+    zones = [{**each.data, "resources": list(map(freed, each.each("resources")))} for each in Raw(obj).each("zones")]
+    return {**obj, "zones": zones}
 
 
 def _managed(zones: Mapping[int, Mapping[str, Stock]]) -> dict[int, Mapping[str, Stock]]:
