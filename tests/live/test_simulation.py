@@ -1,5 +1,6 @@
 """The simulator against the real control plane."""
 
+import re
 import time
 
 from tests.support.builders import node, policy, queue
@@ -8,6 +9,7 @@ from tests.support.lab import stamp
 from tests.support.traces import row, simulate
 from tests.support.waiting import WAIT
 from tests.support.world import gang
+from webhook.model.instant import parse_timestamp
 from webhook.sandbox.kubelet import RUN_SECONDS
 from webhook.sandbox.processes import wait_until
 
@@ -49,7 +51,9 @@ def test_thirty_jobs_start_and_are_evicted_in_the_same_order(lab, tmp_path_facto
     assert len(evictions) == 2 and len(dict(steps)) == len(steps)
 
     def happened():
-        records = (each for each in lab.leader().records() if not each.get("dryRun"))
+        # Two starts that were decided in turn are written side by side, and so may be logged in either order.
+        records = [each for each in lab.leader().records() if not each.get("dryRun")]
+        records.sort(key=decided_at)
         found = ((each["verdict"] if each["event"] == "decision" else each["event"], each["name"]) for each in records)
         return [each for each in found if each[0] in ("admit", "eviction")]
 
@@ -65,6 +69,11 @@ def test_thirty_jobs_start_and_are_evicted_in_the_same_order(lab, tmp_path_facto
         running = [each["name"] for each in runs if each["start"] <= second < each["end"]]
         wait_until(lambda running=running: runs_just(lab, running, pods), f"just {running} to run at {second} s")
     assert happened() == [each[2:] for each in expected]
+
+
+def decided_at(record):
+    stamped = re.search(r'"admittedAt":([0-9]+)', str(record.get("patch")))
+    return int(stamped[1]) if stamped else parse_timestamp(record["time"])
 
 
 def runs_just(lab, names, pods):

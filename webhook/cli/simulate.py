@@ -194,7 +194,7 @@ def _schedule_lines(results: Sequence[Result]) -> Iterator[str]:
 
 def _lines(records: Sequence[Json]) -> Iterator[str]:
     seconds = max(each["end"] for each in records) - records[0]["start"]
-    yield heading(f"{counted(records[0]['submitted'], 'job')} over {format_span(seconds)}")
+    yield heading(f"{counted(records[0]['submitted'], 'job')} over {format_span(seconds)}".removesuffix(" over 0s"))
     totals = tables.totals(records)
     yield from table(("", *(f">{each}" for each in totals.header[1:])), totals.rows)
     for title, header, rows in tables.parts(records):

@@ -14,7 +14,6 @@ from webhook.model.instant import MICROSECONDS
 from webhook.model.obstacles import KeptFor
 from webhook.model.quantities import excess, total
 from webhook.model.workload import Workload
-from webhook.policy.compiled import Queue
 
 
 class _Asker(NamedTuple):
@@ -28,8 +27,6 @@ class _Asker(NamedTuple):
     replaces: str = ""
     # Whether it then needs no more accelerators than are kept.
     fills_it: bool = False
-    # Its own queue's longest waiters that could borrow all that they need, and so need none of its nominal quota.
-    borrowing_all: frozenset[Nominee] = frozenset()
 
 
 _NOBODY = _Asker("", 0, borrows=True)
@@ -44,7 +41,7 @@ class Rivals:
     _asker: _Asker = _NOBODY
 
     @classmethod
-    def of(cls, workload: Workload, resolved: ResolvedWorkload, others: Others | None, ledger: Ledger) -> "Rivals":
+    def of(cls, workload: Workload, resolved: ResolvedWorkload, others: Others | None) -> "Rivals":
         if not (others and (nominees := others.nominees)):
             return _NONE
         own = next((each for each in nominees if workload.name and each.identity == workload.identity), None)
@@ -54,8 +51,6 @@ class Rivals:
         ends_at = others.now + resolved.limit_seconds * MICROSECONDS if resolved.limit_seconds else 0
         held = own.nomination if own else None
         asker = _Asker(resolved.queue_name, resolved.priority, True, held, ends_at, service if kept else "", fills_it)
-        if queue := resolved.queue:
-            asker = asker._replace(borrowing_all=frozenset(e for e in nominees if _could_borrow_all(e, queue, ledger)))
         return cls(own, [each for each in nominees if each is not own], asker)
 
     @property
@@ -86,19 +81,6 @@ def _is_no_larger(resolved: ResolvedWorkload, kept: Nominee) -> bool:
     return not any(map(resolved.policy.is_accelerator, more))
 
 
-def _could_borrow_all(nominee: Nominee, queue: Queue, ledger: Ledger) -> bool:
-    """With its own queue's nominal quota in full use, and no other borrower."""
-    nomination = nominee.nomination
-    if nominee.queue != queue.name or nomination.kind != NominationKind.LONGEST_WAITER or nomination.within_quota:
-        return False
-    usage = {}
-    for pool in queue.pool.root.leaves():
-        for key in (each._replace(queue=pool.name) for each in nominee.charge):
-            nominal = pool.total.get(key[1:], 0)
-            usage[key] = nominal if pool is queue.pool else min(nominal, ledger.usage.get(key, 0))
-    return Ledger(usage).fits(queue, nominee.charge)
-
-
 def _seniority(nominee: Nominee) -> tuple[int, tuple[str, ...]]:
     return nominee.nomination.at, nominee.identity
 
@@ -119,8 +101,7 @@ def _is_kept_from(nominee: Nominee, asker: _Asker) -> bool:
         return False
     if asker.borrows and nomination.within_quota:
         return True
-    needs_its_quota = same_queue and nominee not in asker.borrowing_all
-    return nomination.kind == NominationKind.LONGEST_WAITER and not outranks and (asker.borrows or needs_its_quota)
+    return nomination.kind == NominationKind.LONGEST_WAITER and not outranks and (asker.borrows or same_queue)
 
 
 def charged_with(ledger: Ledger, nominees: Iterable[Nominee]) -> Ledger:

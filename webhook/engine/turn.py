@@ -56,7 +56,7 @@ class Turn:
         self._can_wait = workload.placeable and not isinstance(case, Growing)
         # Growth changes no time limit, so it cannot promise to end in time.
         timed = replace(resolved, limit_seconds=0) if isinstance(case, Growing) else resolved
-        self._rivals = Rivals.of(workload, timed, self._others, self._ledger)
+        self._rivals = Rivals.of(workload, timed, self._others)
         self._held = self._rivals.own.nomination if self._rivals.own else None
         self._seeks = case.seeks if isinstance(case, Pending) else _AT_SUBMISSION if self._can_wait else ()
         self._spared = Counter[str]()

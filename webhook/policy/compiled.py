@@ -68,11 +68,8 @@ class Pool:
         """It, and the cohorts above it up to the root."""
         return [self, *self.parent.path()] if self.parent else [self]
 
-    def leaves(self) -> list["Pool"]:
-        return [self] if self.is_queue else [each for child in self.children for each in child.leaves()]
-
     def queues(self) -> list[str]:
-        return [each.name for each in self.leaves()]
+        return [self.name] if self.is_queue else [name for child in self.children for name in child.queues()]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,6 @@ import bisect
 
 from webhook.engine.fitting import fit
 from webhook.engine.flavor_assigner import Failure
-from webhook.engine.nominations import Rivals
 from webhook.engine.others import Running
 from webhook.engine.placer import NodePlacer
 from webhook.engine.quota import Ledger, usage_without
@@ -18,7 +17,6 @@ from webhook.policy.compiled import Queue
 from webhook.scheduler.prefilter import size_of
 from webhook.state.cluster import ClusterState
 from webhook.state.pending import PendingWorkload
-from webhook.state.snapshot import Snapshot
 
 # It runs under the lock. With more waiters in its way, the time would be too late to be of use anyway.
 _MAX_LOOKED_AT, _MAX_RIVALS = 100, 10
@@ -41,7 +39,10 @@ def latest_start(pending: PendingWorkload, decision: Decision, state: ClusterSta
         return 0
     if (rivals := _rivals(pending, own.queue, state)) is None:
         return 0
-    ending = sorted((*index.limited.values(), *index.stopping.values()), key=_end)
+    # A service's next pod takes the place of one that ends.
+    ending = sorted(
+        (each for each in (*index.limited.values(), *index.stopping.values()) if not each.service), key=_end
+    )
     times = [_fits_from(each, ending, state) for each in (own, *rivals)]
     if not all(times):
         return 0
@@ -77,24 +78,18 @@ def _rivals(pending: PendingWorkload, queue: Queue, state: ClusterState) -> list
         return None
     for other in (each for each in near if each is not pending and each.record):
         resolved = resolve(other.workload, state)
-        if not isinstance(resolved, ResolvedWorkload) or _stays_behind(other, resolved, pending, state):
+        if not isinstance(resolved, ResolvedWorkload) or _stays_behind(other, pending, state):
             continue
-        # Its victims would use the rest of their time later.
+        # Its victims would use the rest of their time later, and its user's cap could keep it a nominee for ever.
         evicts = resolved.queue and (resolved.queue.preemption or resolved.queue.per_user)
-        if evicts or not resolved.limit_seconds or len(rivals) == _MAX_RIVALS:
+        if evicts or state.service_of(other.workload) or not resolved.limit_seconds or len(rivals) == _MAX_RIVALS:
             return None
         rivals.append(resolved)
     return rivals
 
 
-def _stays_behind(
-    other: PendingWorkload, resolved: ResolvedWorkload, pending: PendingWorkload, state: ClusterState
-) -> bool:
-    if (held := pending.stamp.nomination) and held.start_by and not other.stamp.nomination:
-        view = Snapshot(state)
-        kept = Rivals.of(other.workload, resolved, view.others, view.ledger).binding(borrows=False, starts_now=False)
-        if any(each.identity == pending.identity for each in kept):
-            return True
+def _stays_behind(other: PendingWorkload, pending: PendingWorkload, state: ClusterState) -> bool:
+    """One that asks for the same, from further back. Kept room proves nothing, since it is dropped when it stalls."""
     is_next = other.queue == pending.queue and pending.key < other.key and not other.stamp.nomination
     keeps_order = not state.policy.behaviour(pending.queue).user_fairness
     return is_next and keeps_order and size_of(other.workload)[:2] == size_of(pending.workload)[:2]

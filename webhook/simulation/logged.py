@@ -10,7 +10,7 @@ import msgspec
 from webhook.admission.submitters import is_system_controller
 from webhook.audit.reading import Entry
 from webhook.audit.workload_format import WORKLOAD
-from webhook.model.decision import Reason, Verdict
+from webhook.model.decision import EvictionReason, Reason, Verdict
 from webhook.model.nodes import read_amounts
 from webhook.model.quantities import PODS
 from webhook.model.raw import Malformed, Raw
@@ -25,6 +25,9 @@ from webhook.workloads.kinds import BY_RESOURCE, JOB, POD
 _USUAL_SECONDS = 3600
 # A controller names a pod after its job, with a role, an index and a random part.
 _MOST_SUFFIXES = 3
+_GENERATED_CHARACTERS = 5
+# After this long, the same request is another job and no retry.
+_RETRY_SECONDS = 24 * 3600
 
 
 @dataclass(slots=True, eq=False)
@@ -40,6 +43,12 @@ class _Life:
     is_root: bool
     running_since: float | None = None
     ran: float | None = None
+    # Whether gpuwarden has put it back in line, so that its next start goes on with the same work.
+    requeued: bool = False
+
+    @property
+    def has_run(self) -> bool:
+        return self.ran is not None or self.running_since is not None
 
     def stop(self, time: float) -> None:
         if self.running_since is not None:
@@ -52,7 +61,7 @@ class _Reader:
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     began_before: int = 0
     _by_uid: dict[str, _Life] = field(default_factory=dict)
-    _refused: dict[tuple[str, Shape], _Life] = field(default_factory=dict)
+    _refused: dict[tuple[str, str, Shape], _Life] = field(default_factory=dict)
     # Jobs that ran unenforced. Only their pods are charged, and so released.
     _observed: dict[tuple[str, str], _Life] = field(default_factory=dict)
     _shapes: dict[bytes, Shape] = field(default_factory=dict)
@@ -64,6 +73,11 @@ class _Reader:
         elif life:
             life.is_root = True
             life.stop(time)
+            if raw.text("event") == "eviction":
+                life.requeued = raw.text("reason") != EvictionReason.TIME_LIMIT
+            elif not life.requeued:
+                # If its user resumes it, that is a new submission.
+                del self._by_uid[raw.text("uid")]
         elif raw.text("event") == "release":
             self._released(time, raw)
 
@@ -77,8 +91,9 @@ class _Reader:
         if exact and not life.exact:
             life.shape, life.exact, life.is_root = self._shape(raw, life.shape.evictability), True, True
         if verdict == Verdict.ADMIT or not enforced:
-            life.running_since = time if life.running_since is None else life.running_since
+            life.running_since, life.requeued = time if life.running_since is None else life.running_since, False
         elif verdict == Verdict.WAIT:
+            life.requeued = True
             life.stop(time)
         if raw.text("mode") not in ("", "Enforce") and not refused and raw.text("kind") != POD.kind:
             self._observed[raw.text("namespace"), life.name] = life
@@ -87,13 +102,20 @@ class _Reader:
         shape, name = self._shape(raw), raw.text("name")
         if not (shape.workload.placeable and shape.pods) or (refused and raw.text("operation") != "CREATE"):
             return None
-        if life := self._refused.pop((name, shape), None):
+        user, life = raw.text("submitter") or raw.text("user"), None
+        # A refused create has only its generateName. A controller tries that again; a person's is one of a sweep.
+        if is_system_controller(raw.text("user")) and not refused:
+            life = self._refused.pop((name[:-_GENERATED_CHARACTERS], user, shape), None)
+        if is_system_controller(raw.text("user")) or not name.endswith("-"):
+            life = life or self._refused.pop((name, user, shape), None)
+        if life and time - life.tries[-1] <= _RETRY_SECONDS:
+            life.name = name
             life.tries.append(time)
         else:
-            user, is_root = raw.text("submitter") or raw.text("user"), exact or raw.text("kind") != POD.kind
+            is_root = exact or raw.text("kind") != POD.kind
             self.lives.append(life := _Life(name, shape, raw.text("queue"), user, [time], exact, is_root))
         if refused:
-            self._refused[name, shape] = life
+            self._refused[name, user, shape] = life
         elif uid := raw.text("uid"):
             self._by_uid[uid] = life
         return life
@@ -158,9 +180,9 @@ def read_history(entries: Iterable[Entry]) -> History:
     usual = {queue: statistics.median(times) for queue, times in ended.items()}
     anywhere = statistics.median([each for times in ended.values() for each in times] or [_USUAL_SECONDS])
     counts = {
-        "still ran when the log ended, and {} taken to end there": sum(e.running_since is not None for e in lives),
-        "never ran, and {} given the median run time": sum(e.ran is None and e.running_since is None for e in lives),
-        "began before the log, and {} left out": reader.began_before,
+        "still ran when the log ended, and {0} taken to end there": sum(e.running_since is not None for e in lives),
+        "never started, and {0} given the median run time": sum(not e.has_run for e in lives),
+        "began before the log, and {0} left out": reader.began_before,
     }
     remarks = [
         f"{counted(count, 'workload')} {text.format('is' if count == 1 else 'are')}"

@@ -23,6 +23,10 @@ _SEPARATORS = ",;\t|"
 _MAX_FINDINGS = 20
 # Not 1.000 or 1,000, which mean one in some countries and a thousand in others.
 _WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0{1,2}|[.,]0{4,})?")
+_ADVICE = {
+    r"[0-9][Ee]\+?[0-9]": "a spreadsheet rounds a number that it shows so: format the column as whole numbers",
+    r"[0-9][\s.,'][0-9]{3}\b": "write it without a thousands separator",
+}
 _MOST = {"submit": 2**32, "duration": 2**31 - 1, "pods": 100_000, "gpus": 2**20, "limit": 2**31 - 1}
 _MODES = {"required": keys.REQUIRED_TOPOLOGY, "preferred": keys.PREFERRED_TOPOLOGY}
 
@@ -133,7 +137,7 @@ def _request(row: Mapping[str, str]) -> _Request:
         queue=_filled(row, "queue"),
         pods=_number(row, "pods", 1),
         gpus=_number(row, "gpus", 0),
-        resource=row.get("resource") or "nvidia.com/gpu",
+        resource=_resource(row.get("resource") or "nvidia.com/gpu"),
         priority=_number(row, "priority", -(2**31)) if is_number else priority,
         limit=_number(row, "limit", 0) if row.get("limit") else 0,
         topology=_topology(row["topology"]) if row.get("topology") else None,
@@ -149,12 +153,18 @@ def _filled(row: Mapping[str, str], column: str) -> str:
 def _number(row: Mapping[str, str], column: str, least: int) -> int:
     text, most = _filled(row, column), _MOST.get(column, 2**31 - 1)
     if not (whole := _WHOLE.fullmatch(text)):
-        advice = "; write it without a thousands separator" if re.search(r"[0-9][\s.,'][0-9]{3}\b", text) else ""
+        advice = next((f"; {each}" for pattern, each in _ADVICE.items() if re.search(pattern, text)), "")
         unit = " of seconds" if column in ("submit", "duration", "limit") else ""
         raise _BadCell(column, f"expected a whole number{unit}, found {quoted(text)}{advice}")
     if not least <= int(whole[1]) <= most:
         raise _BadCell(column, f"must be from {least} to {most}, and is {whole[1]}")
     return int(whole[1])
+
+
+def _resource(text: str) -> str:
+    if not re.fullmatch(r"[-a-z0-9.]+/[-A-Za-z0-9_.]+", text):
+        raise _BadCell("resource", f"expected a name such as nvidia.com/gpu, found {quoted(text)}")
+    return text
 
 
 def _topology(text: str) -> tuple[str, str]:

@@ -244,4 +244,4 @@ def test_work_from_before_the_window_counts_and_borrowing_is_told_apart(tmp_path
 def test_an_empty_log_is_no_error_and_the_page_never_replaces_a_log(file, tmp_path):
     assert run_json("audit", "list", stdin="") == []
     assert "Nothing to report" in run("audit", "report", "--html", tmp_path / "page.html", stdin="").stdout
-    assert "one of the logs" in run("audit", "report", file, "--html", file, status=2).stderr
+    assert "one of the files being read" in run("audit", "report", file, "--html", file, status=2).stderr

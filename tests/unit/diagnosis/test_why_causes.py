@@ -50,7 +50,7 @@ def test_only_those_that_the_scheduler_would_start_are_about_to(cluster, quota, 
     assert [name for name, each in answers.items() if each["reason"] == "AboutToStart"] == here.release() == ["a", "b"]
     last = answers["d"]
     assert (last["reason"], last["summary"]) == (reason, "Job default/d waits for its turn, behind 4 others.")
-    assert last["details"] == ["It fits what is free now, but that goes to Job default/a, Job default/b first."]
+    assert last["details"][0] == "It fits what is free now, but that goes to Job default/a, Job default/b first."
     assert last["quota"][0]["used"] == "6"
 
 

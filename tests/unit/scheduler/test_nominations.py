@@ -117,17 +117,6 @@ def test_a_gangs_wait_counts_for_more_than_one_pods(head_start, longest):
     assert world.kept() == {longest: "LongestWaiter"}
 
 
-@pytest.mark.parametrize(("idle_quota", "verdict"), [(24, "admit"), (8, "wait")])
-def test_a_longest_waiter_that_can_borrow_it_all_leaves_its_team_their_quota(idle_quota, verdict):
-    queues = [*queue("team", 8, cohortName="all"), *queue("other", idle_quota, cohortName="all")]
-    world = World(policy(queues=queues, defaults={"overQuota": "Wait", "reserveAfterSeconds": 0}), TWO)
-    world.start(gang("theirs", 8, "other"))
-    world.start(gang("gang", 8, "team", pods=2))
-    world.run(2)
-    assert world.kept() == {"gang": "LongestWaiter"}
-    assert world.start(gang("small", 4, "team")) == verdict
-
-
 def test_a_nomination_that_makes_no_progress_lets_others_in_and_comes_back():
     world = cohort(reserveAfterSeconds=600)
     world.start(gang("long", 8, "guest"), 1500)

@@ -3,12 +3,15 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support.builders import RACK, job, node, policy, template
 from tests.support.commands import run, run_json, saved
 from tests.support.logs import START, Run
 
 TWO = [node("n1"), node("n2")]
 WAIT = {"overQuota": "Wait"}
+CONTROLLER = "system:serviceaccount:kube-system:replicaset-controller"
 RELEASED = Path("tests/released/d87346b")
 
 
@@ -56,6 +59,44 @@ def test_a_refused_job_that_was_submitted_again_is_one_job(tmp_path):
     assert play(tmp_path, log, policy(8, defaults=WAIT))[0][1] == ("b", 100, 120)
 
 
+@pytest.mark.parametrize(
+    ("tries", "jobs"),
+    [
+        ([("train", "bo", 10), ("train", "eve", 20)], 2),
+        ([("train", "bo", 10), ("train", "bo", 10**6)], 2),
+        ([("sweep-", "bo", 10), ("sweep-", "bo", 11)], 2),
+        ([("web-", CONTROLLER, 10), ("web-", CONTROLLER, 11), ("web-x7k2p", CONTROLLER, 200)], 1),
+    ],
+)
+def test_only_a_retry_is_taken_for_the_same_job(tmp_path, tries, jobs):
+    log = Run(policy(8), TWO)
+    log.submit(job("a", gpus=8))
+    for name, user, second in tries:
+        if second == 200:
+            at(log, 100).end("a")
+        at(log, second).submit(job("any", gpus=8), user)
+        log.records[-1]["name"] = name
+    assert json.loads(play(tmp_path, log, policy(8))[1].stdout)[0]["submitted"] == 1 + jobs
+
+
+@pytest.mark.parametrize(
+    ("eviction", "runs"),
+    [
+        (None, [("a", 0, 100), ("a~2", 2000, 3000)]),
+        ("MaximumExecutionTimeExceeded", [("a", 0, 100), ("a~2", 2000, 3000)]),
+        ("InCohortReclamation", [("a", 0, 1100)]),
+    ],
+)
+def test_a_resume_by_its_user_is_a_new_submission_and_a_victims_return_is_not(tmp_path, eviction, runs):
+    log = Run(policy(8), TWO)
+    for start, end in ((0, 100), (2000, 3000)):
+        at(log, start).submit(job("a", gpus=8))
+        at(log, end).end("a")
+    if eviction:
+        log.records.insert(1, {**log.records[1], "event": "eviction", "reason": eviction})
+    assert play(tmp_path, log, policy(8))[0] == runs
+
+
 def test_it_says_what_it_had_to_assume(tmp_path):
     log = one_after_another()
     at(log, 200).submit(job("a", gpus=8))
@@ -67,7 +108,7 @@ def test_it_says_what_it_had_to_assume(tmp_path):
     assert runs[2:] == [("a~2", 200, 500), ("never", 200, 275)]
     assert [each.split(",")[0] for each in result.stderr.splitlines()[:3]] == [
         "note: 1 workload still ran when the log ended",
-        "note: 1 workload never ran",
+        "note: 1 workload never started",
         "note: 1 workload began before the log",
     ]
 

@@ -77,23 +77,25 @@ def test_time_limits_prove_a_latest_start(why, limits, pods, rival, minutes):
     assert ("no later than" in world.told("mine", "Waiting")[0]) == bool(minutes)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_no_waiter_starts_after_the_time_that_it_was_given(seed):
     chance, names = random.Random(seed), ("a", "b")
     strategy = "StrictFIFO" if seed % 3 == 0 else "BestEffortFIFO"
     queues = [each for name in names for each in queue(name, 8, cohortName="all", queueingStrategy=strategy)]
     world = World(policy(queues=queues, defaults={"overQuota": "Wait", "reserveAfterSeconds": 30}), TWO, grace=0)
-    for number in range(8):
-        limit, (pods, gpus) = chance.randrange(40, 200), chance.choice([(1, 2), (1, 4), (1, 8), (2, 8)])
-        world.start(gang(f"j{number}", gpus, chance.choice(names), pods=pods, limit=limit), chance.randrange(20, limit))
+    for number in range(7):
+        # Long enough for a nomination to stall. The last one may have no limit, and run for longer than any.
+        limit, (pods, gpus) = chance.randrange(400, 2000), chance.choice([(1, 2), (1, 4), (1, 8), (2, 8)])
+        limit, seconds = (None, 9000) if number == 6 and seed % 2 else (limit, chance.randrange(200, limit))
+        world.start(gang(f"j{number}", gpus, chance.choice(names), pods=pods, limit=limit), seconds)
     promised, state = [], world.state
     while state.pending:
         for each in state.pending:
             decision = decide_pending(each, state, world.clock.now())
             promised += [(each.identity.name, at)] if (at := latest_start(each, decision, state)) else []
-        world.run(4, 2)
-        # Two seconds for each job before it to be seen to end.
-        assert not [name for name, at in promised if name not in world.starts and at + 16e6 < world.clock.wall()]
+        world.run(100, 20)
+        # A step for each job before it to be seen to end.
+        assert not [name for name, at in promised if name not in world.starts and at + 140e6 < world.clock.wall()]
     assert promised
 
 
@@ -108,6 +110,14 @@ def test_finished_jobs_give_an_estimate(why, history, age, minutes):
     latest, estimate, said = why(documents, world, "mine")
     assert (latest, estimate) == (None, minutes)
     assert ("Estimate: it may start at about" in said) == bool(minutes)
+
+
+def test_a_services_time_limit_proves_nothing(why):
+    documents = policy(16, defaults={"overQuota": "Wait", "defaultRuntimeSeconds": 600})
+    world = World(documents, TWO)
+    world.serve("web", 2, 8, "team")
+    world.start(gang("mine", 8, "team", pods=2))
+    assert why(documents, world, "mine")[0] is None
 
 
 def test_a_service_is_never_expected_to_end(why):

@@ -49,6 +49,8 @@ def test_it_reads_as_the_clean_one(play, content):
         (CLEAN.replace("gpus", "gpus,pods"), "t.csv:1: the header has pods twice"),
         (CLEAN + "\nc,team,1.5,1,1,1", "t.csv:5: submit: expected a whole number of seconds, found '1.5'"),
         (CLEAN + "c,team,1.000,1,1,1", "write it without a thousands separator"),
+        (CLEAN + "c,team,1.23E+05,1,1,1", "format the column as whole numbers"),
+        (HEADER.replace("\n", ",resource\n") + "a,team,0,1,1,1,gpu", "t.csv:2: resource: expected a name such as"),
         (CLEAN + "c,team,1,000,1,1,1", "t.csv:4: has 7 cells, and the header has 6"),
         (CLEAN + "c,team,0,-1,1,1", "t.csv:4: duration: must be from 0 to"),
         (CLEAN + "c,team,0,1,0,1", "t.csv:4: pods: must be from 1 to"),
