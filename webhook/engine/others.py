@@ -47,6 +47,10 @@ class Running:
     live_pod: Identity | None = None
 
 
+def without_work(nodes: NodeSnapshot, gone: Sequence[Running]) -> NodeSnapshot:
+    return nodes.without([use for each in gone for use in each.node_usage], [each.identity for each in gone])
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Nominee:
     identity: Identity

@@ -4,7 +4,7 @@ import bisect
 
 from webhook.engine.fitting import fit
 from webhook.engine.flavor_assigner import Failure
-from webhook.engine.others import Running
+from webhook.engine.others import Running, without_work
 from webhook.engine.placer import NodePlacer
 from webhook.engine.quota import Ledger, usage_without
 from webhook.engine.resolving import ResolvedWorkload, resolve
@@ -57,8 +57,7 @@ def _fits_from(resolved: ResolvedWorkload, ending: list[Running], state: Cluster
     def fits_without_first(count: int) -> bool:
         gone = ending[:count]
         ledger = Ledger(usage_without(state.usage, total(each.usage for each in gone)))
-        uses = [use for each in gone for use in each.node_usage]
-        nodes = NodeSnapshot(state.nodes).without(uses, [each.identity for each in gone])
+        nodes = without_work(NodeSnapshot(state.nodes), gone)
         return not isinstance(fit(resolved, ledger, NodePlacer(nodes), ()), Failure)
 
     if not fits_without_first(len(ending)):

@@ -44,7 +44,7 @@ class Nominator:
         queue, held = state.policy.queues.get(pending.queue), pending.stamp.nomination
         if queue is None or (held and held.kind == NominationKind.PREEMPTOR):
             return ()
-        if self._writes.cannot_start(pending.identity, now):
+        if not (queue.preemption or state.policy.lends) or self._writes.cannot_start(pending.identity, now):
             return ()
         within = _may_be_within_quota(self._sizes.of(pending).least, queue, state)
         kinds: Kinds = (NominationKind.PREEMPTOR,) if queue.preemption and (within or _may_evict(queue, state)) else ()

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from webhook.engine.flavors import merged
 from webhook.explain.decisions import describe
 from webhook.files.documents import Document
 from webhook.model import keys
@@ -203,9 +204,7 @@ class _Player(Simulator):
         """The domains that it spans at the lowest level above the host; 0 without a Topology."""
         racks = set[tuple[str | None, ...]]()
         for each in stamp.assignments:
-            flavors = (self.state.policy.flavors.get(name) for name in each.flavors)
-            levels = next((flavor.levels for flavor in flavors if flavor and flavor.levels), ())
-            path = [level for level in levels if level != keys.HOSTNAME]
+            path = [level for level in merged(self.state.policy, each.flavors).levels if level != keys.HOSTNAME]
             nodes = filter(None, map(self.state.nodes.node, each.nodes)) if path else ()
             racks.update(tuple(map(node.labels.get, path)) for node in nodes)
         return len(racks)

@@ -3,17 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from webhook.files.documents import MIB, read_text
+from webhook.files.documents import MIB, STDIN, read_text
 from webhook.files.errors import Finding, InputError, unusable
 from webhook.model import keys
 from webhook.model.raw import Json, quoted
 from webhook.model.text import listed, suggestion
-from webhook.model.workload import Workload
 from webhook.simulation.jobs import History, Job, Shape
-from webhook.workloads.adapter import Adapter
+from webhook.state.pending import Read
+from webhook.workloads.adapter import MAX_PODS
 from webhook.workloads.kinds import JOB
 
 MAX_TRACE_BYTES = 256 * MIB
@@ -27,10 +27,8 @@ _ADVICE = {
     r"[0-9][Ee]\+?[0-9]": "a spreadsheet rounds a number that it shows so: format the column as whole numbers",
     r"[0-9][\s.,'][0-9]{3}\b": "write it without a thousands separator",
 }
-_MOST = {"submit": 2**32, "duration": 2**31 - 1, "pods": 100_000, "gpus": 2**20, "limit": 2**31 - 1}
+_MOST = {"submit": 2**32, "duration": 2**31 - 1, "pods": MAX_PODS, "gpus": 2**20, "limit": 2**31 - 1}
 _MODES = {"required": keys.REQUIRED_TOPOLOGY, "preferred": keys.PREFERRED_TOPOLOGY}
-
-Read = Callable[[Adapter, Json, str], Workload]
 
 
 class _BadCell(Exception):
@@ -51,7 +49,7 @@ class _Request(NamedTuple):
 
 def read_trace(source: str, read: Read) -> History:
     """Raises InputError. `read` gives a manifest its namespace's defaults."""
-    title, history, findings = "standard input" if source == "-" else source, History([]), list[Finding]()
+    title, history, findings = "standard input" if source == STDIN else source, History([]), list[Finding]()
     shapes, first_seen = dict[_Request, Shape](), dict[tuple[str, str], int]()
     for line, columns, cells in _rows(title, read_text(source, MAX_TRACE_BYTES), history.remarks):
         try:

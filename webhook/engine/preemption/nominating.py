@@ -9,7 +9,7 @@ from functools import cached_property
 from webhook.engine import flavors
 from webhook.engine.flavor_assigner import as_one, units_of
 from webhook.engine.nominations import Rivals, charged_with, plans_of
-from webhook.engine.others import Nominee, Others, Running
+from webhook.engine.others import Nominee, Others, Running, without_work
 from webhook.engine.preemption.ending import Ending, has_other_room, lacking
 from webhook.engine.preemption.fair_sharing import FairSharing
 from webhook.engine.preemption.rules import OWN_QUEUE, Candidate, Classic, Deserved, Request, Rule
@@ -206,13 +206,11 @@ class Nominating:
             found = self._soonest(option, kind, within, kept, kept)
             # Work that has filled in since must not put its start back.
             return found if found and found.start_by < held.start_by else held
-        nodes, everyone = self.others.nodes.keeping(plans_of(seniors)), self.rivals.others
+        nodes, rest = self.others.nodes.keeping(plans_of(seniors)), self.rivals.others
         lacks = lacking(self.resolved, held.assignments, nodes)
-        if not (
-            lacks and has_other_room(self.resolved, held.assignments, self.others.nodes.keeping(plans_of(everyone)))
-        ):
+        if not (lacks and has_other_room(self.resolved, held.assignments, self.others.nodes.keeping(plans_of(rest)))):
             return held
-        found = self._soonest(option, kind, within, kept, everyone)
+        found = self._soonest(option, kind, within, kept, rest)
         return found if found and lacking(self.resolved, found.assignments, nodes) < lacks else held
 
     def _soonest(
@@ -241,8 +239,7 @@ class Nominating:
         stuck = self.others.now - self.resolved.policy.settings.preemption.stuck_after_seconds * MICROSECONDS
         there = {each for one in plan for name in one.nodes for each in self.others.on_node(name)}
         gone = [each for each in there if not (0 < each.gone_by < stuck if each.gone_by else each.endless)]
-        uses = [use for each in gone for use in each.node_usage]
-        nodes = self.others.nodes.keeping(plans_of(kept)).without(uses, [each.identity for each in gone])
+        nodes = without_work(self.others.nodes.keeping(plans_of(kept)), gone)
         return not first_full_node(self.resolved, nodes, plan)
 
     def _search(

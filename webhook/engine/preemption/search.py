@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from webhook.engine.flavor_assigner import Failure, assign_flavors, units_of
-from webhook.engine.others import Running
+from webhook.engine.others import Running, without_work
 from webhook.engine.placer import NodePlacer
 from webhook.engine.preemption.budgets import Budgets
 from webhook.engine.preemption.counting import Gains, Spare
@@ -236,8 +236,7 @@ class Search:
 
     def _without_taken(self) -> NodeSnapshot:
         gone = [each.candidate.running for each in self._taken.values()]
-        uses = [use for each in gone for use in each.node_usage]
-        return self._nodes.without(uses, [each.identity for each in gone]) if gone else self._nodes
+        return without_work(self._nodes, gone) if gone else self._nodes
 
     def _take(self, candidate: Candidate) -> bool:
         if candidate.uid in self._taken or candidate.running.gone_by or self._steps <= 0:
