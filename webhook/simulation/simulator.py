@@ -80,9 +80,11 @@ class Simulator(ABC):
                 is_due, overdue, self._changed_at = True, overdue or at_its_limit, moment
                 if not at_its_limit:
                     self.finish(identity)
-        if overdue:
+        # A cycle begins only so many writes.
+        while overdue:
             self._scheduler.enforce_deadlines(self.state, self.instant, cycle := Cycle())
             self._execute(cycle)
+            overdue = any(isinstance(each, Evict) for each in cycle.actions)
         if is_due:
             self.settle()
 

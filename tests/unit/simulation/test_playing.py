@@ -14,6 +14,7 @@ from tests.support.builders import GPU, RACK, node, pod, policy, queue
 from tests.support.commands import run, run_json, running, save, saved
 from tests.support.traces import HOUR, as_csv, check_schedule, example, generated, row, simulate
 from tests.support.world import CLASSES
+from webhook.scheduler.in_flight import MAX_IN_FLIGHT
 
 WAIT = {"overQuota": "Wait"}
 TWO = [node("n1"), node("n2")]
@@ -75,6 +76,12 @@ def test_a_time_limit_counts_all_runs_and_ends_the_job(tmp_path):
         ("slow", 350, 500, "timedOut"),
     ]
     assert (result["finished"], result["timedOut"]) == (1, 1)
+
+
+def test_more_jobs_than_can_be_written_at_once_time_out_together(tmp_path):
+    rows = [row(f"j{number}", gpus=1, limit=50) for number in range(MAX_IN_FLIGHT + 8)]
+    _, runs = simulate(tmp_path, policy(64), [node("n1", 64)], rows)
+    assert spans(runs) == [(each["name"], 0, 50, "timedOut") for each in rows]
 
 
 def test_the_scheduler_knows_limits_and_never_durations(tmp_path):
