@@ -7,7 +7,14 @@ from tests.support.builders import GPU, QUEUE, template
 NUMA = "volcano.sh/numa-topology-policy"
 VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
-ROLES_KEYS = {"TFJob": "tfReplicaSpecs", "PyTorchJob": "pytorchReplicaSpecs", "MPIJob": "mpiReplicaSpecs"}
+ROLES_KEYS = {
+    "JAXJob": "jaxReplicaSpecs",
+    "PaddleJob": "paddleReplicaSpecs",
+    "XGBoostJob": "xgbReplicaSpecs",
+    "TFJob": "tfReplicaSpecs",
+    "PyTorchJob": "pytorchReplicaSpecs",
+    "MPIJob": "mpiReplicaSpecs",
+}
 
 
 def _object(api_version, kind, name, labels=None, **fields):
@@ -35,6 +42,18 @@ def kubeflow(kind="TFJob", name="tf", *, version=None, queue=None, spec=None, **
     version = version or ("v2beta1" if kind == "MPIJob" else "v1")
     spec = {ROLES_KEYS[kind]: roles or {"Worker": role()}, **(spec or {})}
     return _object(f"kubeflow.org/{version}", kind, name, queue and {QUEUE: queue}, spec=spec)
+
+
+def replicated(name="work", replicas=1, pods=1, gpus=1, *, job_labels=None, **details):
+    spec = {"parallelism": pods, "completions": pods, "completionMode": "Indexed"}
+    job = {"metadata": {"labels": job_labels or {}}, "spec": {**spec, "template": template(gpus, **details)}}
+    job["spec"]["template"]["spec"]["restartPolicy"] = "Never"
+    return {"name": name, "replicas": replicas, "template": job}
+
+
+def jobset(name="js", *jobs, labels=None, **spec):
+    spec = {"replicatedJobs": list(jobs or [replicated()]), **spec}
+    return _object("jobset.x-k8s.io/v1alpha2", "JobSet", name, labels, spec=spec)
 
 
 def volcano_queue(name="team", capability=None, *, deserved=None, guarantee=None, **spec):

@@ -11,6 +11,7 @@ from webhook.sandbox.processes import wait_until
 VOLCANO_CONTROLLER = "system:serviceaccount:volcano-system:volcano-controllers"
 TRAINING_OPERATOR = "system:serviceaccount:kubeflow:training-operator"
 MPI_OPERATOR = "system:serviceaccount:mpi-operator:mpi-operator"
+JOBSET_CONTROLLER = "system:serviceaccount:jobset-system:jobset-controller-manager"
 
 
 def install(lab, *examples):
@@ -47,6 +48,24 @@ def make_pods(lab, manifest, *only):
         user, children = MPI_OPERATOR if job["kind"] == "MPIJob" else TRAINING_OPERATOR, _kubeflow_children(job)
     items = [each for each in children if not only or each["metadata"]["name"] in only]
     lab.create({"apiVersion": "v1", "kind": "List", "items": items}, f"--as={user}", "--as-group=system:masters")
+
+
+def jobs_of(jobset):
+    """The Jobs of a stored JobSet, as its controller would have them now."""
+    for each in jobset["spec"]["replicatedJobs"]:
+        for index in range(each["replicas"]):
+            job = {"apiVersion": "batch/v1", "kind": "Job", **copy.deepcopy(each["template"])}
+            job["metadata"] = {**job.get("metadata", {}), **_owned(jobset, f"{each['name']}-{index}")}
+            job["spec"]["suspend"] = bool(jobset["spec"].get("suspend"))
+            own = {"job-index": index, "replicatedjob-replicas": each["replicas"], "replicatedjob-name": each["name"]}
+            for part in (job, job["spec"]["template"]):
+                labels = part.setdefault("metadata", {}).setdefault("labels", {})
+                labels |= {f"jobset.sigs.k8s.io/{key}": str(value) for key, value in own.items()}
+            yield job
+
+
+def as_jobset_controller(lab, *arguments, manifest=None):
+    lab.ok(*arguments, f"--as={JOBSET_CONTROLLER}", "--as-group=system:masters", manifest=manifest)
 
 
 def _owned(job, name):

@@ -53,6 +53,9 @@ class Preview:
             workload, patched = replace(workload, kind=obj["kind"], name=metadata.text("name")), obj
             if label and label != workload.queue_name.label and decision.reason != Reason.EXEMPT:
                 decision = replace(decision, warnings=(*decision.warnings, _label_unused(label, workload)))
+        elif not watched_kind(obj) and _may_make_pods(obj):
+            workload, patched = Workload("", str(obj.get("kind")), namespace, metadata.text("name")), obj
+            decision = Decision(Verdict.SKIP, Reason.NOT_GOVERNED, warnings=(_unknown_kind(obj),))
         else:
             self._take_in(obj, namespace)
             return None
@@ -134,6 +137,21 @@ class Preview:
             note = f"its pods are decided one by one: {len(mutations) - 1} of {copies} fit, and this is about the next"
             decision = replace(decision, warnings=(*decision.warnings, note))
         return workload, decision
+
+
+def _may_make_pods(value: object) -> bool:
+    """Whether it has a pod template or a queue label, anywhere."""
+    if isinstance(value, dict):
+        is_one = keys.QUEUE in value or isinstance(value.get("containers"), list)
+        return is_one or any(map(_may_make_pods, value.values()))
+    return isinstance(value, list) and any(map(_may_make_pods, value))
+
+
+def _unknown_kind(obj: Json) -> str:
+    return (
+        f"gpuwarden does not admit a {obj.get('kind')} of {obj.get('apiVersion')} whole, so this says nothing of "
+        "whether it fits. Each pod or job that it makes is decided on its own, and some may start without the rest"
+    )
 
 
 def _label_unused(label: str, made: Workload) -> str:

@@ -7,7 +7,8 @@ from webhook.kube import journal, recent_use
 from webhook.model import keys
 from webhook.model.raw import Json, Raw
 from webhook.workloads.controllers import CONTROLLER_TYPES
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import ADAPTERS, adapter_for
+from webhook.workloads.kubeflow import KubeflowAdapter
 
 # True keeps a value whole. A mapping keeps the named keys, of a mapping or of each one in a list.
 Shape = bool | Callable[[Any], Any] | Mapping[str, "Shape"]
@@ -139,10 +140,15 @@ _JOB: dict[str, Shape] = {
         "tasks": {**_whole("name replicas topologyPolicy partitionPolicy"), "template": _TEMPLATE},
         "volumes": _whole("volumeClaimName"),
         "runPolicy": _whole("suspend schedulingPolicy managedBy"),
-        **dict.fromkeys(("tfReplicaSpecs", "pytorchReplicaSpecs", "mpiReplicaSpecs"), _roles),
+        **{each.roles_key: _roles for each in ADAPTERS if isinstance(each, KubeflowAdapter)},
+        "replicatedJobs": {
+            **_whole("name replicas"),
+            "template": {"metadata": _METADATA, "spec": {**_whole("parallelism completions"), "template": _TEMPLATE}},
+        },
     },
     "status": {
-        **_whole("active succeeded failed failedIndexes startTime completionTime"),
+        **_whole("active succeeded failed failedIndexes startTime completionTime terminalState"),
+        "replicatedJobsStatus": _whole("name succeeded"),
         "conditions": _conditions,
         "state": _whole("phase"),
     },

@@ -229,6 +229,6 @@ def _planned_nodes(survey: Survey, pod: Identity, job: JobRecord) -> list[str]:
     if slots is None:
         return []
     open_slots = sorted(filter(None, {*slots.vacant, *slots.stranded(survey.state.nodes)}))
-    rank = BY_RESOURCE[job.identity.resource].rank(raw)
+    rank = BY_RESOURCE[job.identity.resource].rank(raw, slots.assignment.count)
     own = slots.by_rank[rank : rank + 1] if rank is not None else ()
     return [each for each in own if each in open_slots] or open_slots

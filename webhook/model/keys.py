@@ -41,6 +41,9 @@ TOPOLOGY_ANNOTATIONS = (
 )
 GROUP_NAME = TOPOLOGY_PREFIX + "group-name"
 
+JOBSET = "jobset.sigs.k8s.io/"
+EXCLUSIVE_TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+
 VOLCANO = "volcano"
 VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
 # The second is what Volcano writes on the pods of its own Jobs.
@@ -70,6 +73,7 @@ READ_ANNOTATIONS = (
     MIN_PARALLELISM,
     COMPLETIONS_FOLLOW,
     PREEMPTABLE,
+    EXCLUSIVE_TOPOLOGY,
 )
 
 PREFERRED_AFFINITY = "preferredDuringSchedulingIgnoredDuringExecution"

@@ -147,8 +147,10 @@ def admit_pod(
     pod, obj = Raw(candidate.obj), candidate.obj
     job = state.job(root)
     adapters = [BY_RESOURCE[job.identity.resource]] if job else ADAPTERS
-    rank = next((rank for each in adapters if (rank := each.rank(pod)) is not None), None)
-    slots, plan = state.accounts.slots(root, children.pod_set_of(obj), rank), state.accounts.plan(root)
+    pod_set, plan = children.pod_set_of(obj), state.accounts.plan(root)
+    count = plan.counts.get(pod_set, 0) if plan else 0
+    rank = next((rank for each in adapters if (rank := each.rank(pod, count)) is not None), None)
+    slots = state.accounts.slots(root, pod_set, rank)
     if slots and trusted:
         obj = children.for_plan(obj, root, slots.assignment, state, is_new=not candidate.stored)
         workload = candidate.workload if obj is candidate.obj else state.read(POD, obj, candidate.workload.namespace)

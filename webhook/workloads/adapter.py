@@ -117,6 +117,10 @@ class Adapter(ABC):
     @abstractmethod
     def templates(self, raw: Raw) -> list[Template]: ...
 
+    def labelled(self, template: Template) -> tuple[Raw, ...]:
+        """Where a pod set's labels may name the queue, the priority and the time limit of the whole."""
+        return (template.raw,)
+
     def finished(self, raw: Raw) -> bool:
         return False
 
@@ -135,8 +139,8 @@ class Adapter(ABC):
     def priority_class(self, raw: Raw, template: Template) -> str:
         return template.raw.at("spec").text("priorityClassName")
 
-    def rank(self, pod: Raw) -> int | None:
-        """A child pod's number within its pod set."""
+    def rank(self, pod: Raw, count: int) -> int | None:
+        """A child pod's number within its pod set, which has `count` pods."""
         return None
 
     def refined(self, raw: Raw, template: Template, pod_set: PodSet, remarks: Remarks) -> PodSet:
@@ -180,7 +184,9 @@ class Adapter(ABC):
         if path and named and named == _added_by_us(raw, path):
             # It must still follow its LocalQueue when the policy changes.
             named = ""
-        return read_queue_name(raw, *(each.raw for each in self.templates(raw)), field=named)
+        return read_queue_name(
+            raw, *(part for each in self.templates(raw) for part in self.labelled(each)), field=named
+        )
 
     def read(
         self, obj: Json, namespace: str, readers: Iterable[Reader], defaults: ContainerDefaults = NO_DEFAULTS
@@ -209,7 +215,7 @@ class Adapter(ABC):
             self._notice_misplaced_annotations(raw, remarks)
         if self.takes_min_member:
             _check_min_member(raw, templates[0].count, remarks)
-        parts = [raw, *(each.raw for each in source.templates if not self.is_pod)]
+        parts = [raw, *(part for each in source.templates if not self.is_pod for part in self.labelled(each))]
         notice_unused_keys(parts, self.kueue_annotations, remarks)
         limit_seconds, min_count = read_limit(parts, remarks), self.min_count(raw, remarks)
         return Workload(

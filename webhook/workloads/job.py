@@ -7,7 +7,7 @@ from webhook.workloads.adapter import Adapter, Stop, Template, our_min_member, r
 from webhook.workloads.pod import MAIN
 from webhook.workloads.requests import Remarks
 
-_COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
+COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 # The last two come first, while the remaining pods are still being stopped.
 _ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
 
@@ -72,8 +72,8 @@ class JobAdapter(Adapter):
         completions = {"completions": count} if _completions_follow(Raw(obj)) else {}
         return {**obj, "spec": {**obj["spec"], "parallelism": count, **completions}}
 
-    def rank(self, pod: Raw) -> int | None:
-        return read_rank(pod.at("metadata", "annotations").text(_COMPLETION_INDEX))
+    def rank(self, pod: Raw, count: int) -> int | None:
+        return read_rank(pod.at("metadata", "annotations").text(COMPLETION_INDEX))
 
 
 def parallelism_of(raw: Raw) -> int:

@@ -2,9 +2,10 @@
 
 from webhook.model.raw import Json
 from webhook.model.workload import Identity
+from webhook.workloads import kubeflow
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.job import JobAdapter
-from webhook.workloads.kubeflow import MPIJobAdapter, MPIJobV1Adapter, PyTorchJobAdapter, TFJobAdapter
+from webhook.workloads.jobset import JobSetAdapter
 from webhook.workloads.pod import PodAdapter
 from webhook.workloads.volcano_job import VolcanoJobAdapter
 
@@ -14,10 +15,14 @@ ADAPTERS: tuple[Adapter, ...] = (
     POD,
     JOB,
     VolcanoJobAdapter(),
-    TFJobAdapter(),
-    PyTorchJobAdapter(),
-    MPIJobAdapter(),
-    MPIJobV1Adapter(),
+    JobSetAdapter(),
+    kubeflow.TFJobAdapter(),
+    kubeflow.PyTorchJobAdapter(),
+    kubeflow.JAXJobAdapter(),
+    kubeflow.PaddleJobAdapter(),
+    kubeflow.XGBoostJobAdapter(),
+    kubeflow.MPIJobAdapter(),
+    kubeflow.MPIJobV1Adapter(),
 )
 BY_RESOURCE = {adapter.resource: adapter for adapter in ADAPTERS}
 _BY_TYPE = {f"{adapter.api_version} {adapter.kind}": adapter for adapter in ADAPTERS}

@@ -1,4 +1,4 @@
-"""Kubeflow's TFJob, PyTorchJob and MPIJob: one template for each role."""
+"""Kubeflow's training jobs: one template for each role."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -48,7 +48,7 @@ class KubeflowAdapter(Adapter):
             for each in raw.at("status").each("conditions")
         )
 
-    def rank(self, pod: Raw) -> int | None:
+    def rank(self, pod: Raw, count: int) -> int | None:
         return read_rank(pod.at("metadata", "labels").text(_LABEL + "replica-index"))
 
     def priority_class(self, raw: Raw, template: Template) -> str:
@@ -78,6 +78,24 @@ class PyTorchJobAdapter(KubeflowAdapter):
         return burstable.with_plugin(BURSTABLE_BY, "init-pytorch")
 
 
+class JAXJobAdapter(KubeflowAdapter):
+    kind = "JAXJob"
+    plural = "jaxjobs"
+    roles_key = "jaxReplicaSpecs"
+
+
+class PaddleJobAdapter(KubeflowAdapter):
+    kind = "PaddleJob"
+    plural = "paddlejobs"
+    roles_key = "paddleReplicaSpecs"
+
+
+class XGBoostJobAdapter(KubeflowAdapter):
+    kind = "XGBoostJob"
+    plural = "xgboostjobs"
+    roles_key = "xgbReplicaSpecs"
+
+
 class MPIJobAdapter(KubeflowAdapter):
     """The MPI operator's."""
 
@@ -88,7 +106,7 @@ class MPIJobAdapter(KubeflowAdapter):
     default_workers = 0
     own_controller = "kubeflow.org/mpi-operator"
 
-    def rank(self, pod: Raw) -> int | None:
+    def rank(self, pod: Raw, count: int) -> int | None:
         # The index label starts at 1 under runLauncherAsWorker; the name never does.
         _, worker, index = pod.at("metadata").text("name").rpartition("-worker-")
         return read_rank(index) if worker else None

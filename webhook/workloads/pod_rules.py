@@ -23,6 +23,11 @@ _CONTROLLER_LABELS = {
         "batch.kubernetes.io/job-name": "{name}",
         "batch.kubernetes.io/controller-uid": "{uid}",
     },
+    "x-k8s": {
+        keys.JOBSET + "jobset-name": "{name}",
+        keys.JOBSET + "jobset-uid": "{uid}",
+        keys.JOBSET + "replicatedjob-name": "{pod_set}",
+    },
     "volcano": {"volcano.sh/job-name": "{name}", "volcano.sh/task-spec": "{pod_set}"},
     "kubeflow": {_KUBEFLOW + "job-name": "{name}", _KUBEFLOW + "replica-type": "{pod_set}"},
 }
@@ -38,7 +43,7 @@ _JOB_ROLES = {
 # Those that differ from one pod of a template to the next.
 _RANK_LABELS = frozenset(
     ("batch.kubernetes.io/job-completion-index", "volcano.sh/task-index", _KUBEFLOW + "replica-index")
-)
+) | {keys.JOBSET + each for each in ("job-index", "job-global-index", "job-key")}
 _LEFT_TO_THE_SCHEDULER = f"pod affinity or spread by rank, or with more than {MAX_TERMS} terms"
 
 

@@ -13,6 +13,8 @@ from webhook.workloads.topology import read_topology
 _PORTABLE_VOLUMES = frozenset(
     ("name", "configMap", "csi", "downwardAPI", "emptyDir", "hostPath", "image", "nfs", "projected", "secret")
 ) | {"persistentVolumeClaim"}
+# Its webhook adds the rules to each pod, after we have seen it.
+EXCLUSIVE_PLACEMENT = "JobSet's exclusive topology"
 
 
 def read_pod_set(
@@ -41,7 +43,7 @@ def read_pod_set(
         tolerations=read_tolerations(spec),
         topology=read_topology(annotations, remarks),
         labels=metadata.text_map("labels"),
-        unmodelled=(*beyond_us, *_unmodelled(spec, volumes)),
+        unmodelled=(*beyond_us, *_unmodelled(annotations, spec, volumes)),
         rules=rules,
         volume_claims=read_claims(spec),
         node_name=spec.text("nodeName"),
@@ -70,9 +72,10 @@ def _exposes_devices(variable: Raw) -> bool:
     )
 
 
-def _unmodelled(spec: Raw, volumes: list[Raw]) -> tuple[str, ...]:
+def _unmodelled(annotations: Raw, spec: Raw, volumes: list[Raw]) -> tuple[str, ...]:
     found = {
         "volumes": any(volume.data.keys() - _PORTABLE_VOLUMES for volume in volumes),
         "DRA claims": spec.each("resourceClaims"),
+        EXCLUSIVE_PLACEMENT: keys.EXCLUSIVE_TOPOLOGY in annotations.data,
     }
     return tuple(name for name, present in found.items() if present)

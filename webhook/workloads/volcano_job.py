@@ -62,7 +62,7 @@ class VolcanoJobAdapter(Adapter):
     def templates_frozen(self, raw: Raw) -> bool:
         return True
 
-    def rank(self, pod: Raw) -> int | None:
+    def rank(self, pod: Raw, count: int) -> int | None:
         return read_rank(pod.at("metadata", "annotations").text("volcano.sh/task-index"))
 
     def priority_class(self, raw: Raw, template: Template) -> str:

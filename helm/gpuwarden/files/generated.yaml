@@ -16,8 +16,11 @@ clusterRules:
 - apiGroups: [batch.volcano.sh]
   resources: [jobs]
   verbs: [list, watch]
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: [list, watch]
 - apiGroups: [kubeflow.org]
-  resources: [mpijobs, pytorchjobs, tfjobs]
+  resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
   verbs: [list, watch]
 - apiGroups: [node.k8s.io]
   resources: [runtimeclasses]
@@ -59,8 +62,11 @@ clusterRules:
 - apiGroups: [batch.volcano.sh]
   resources: [jobs]
   verbs: [get, patch]
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: [get, patch]
 - apiGroups: [kubeflow.org]
-  resources: [mpijobs, pytorchjobs, tfjobs]
+  resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
   verbs: [get, patch]
 - apiGroups: ['']
   resources: [pods]
@@ -97,6 +103,11 @@ configurations:
         operations: [CREATE, UPDATE]
         resources: [jobs]
         scope: Namespaced
+      - apiGroups: [jobset.x-k8s.io]
+        apiVersions: [v1alpha2]
+        operations: [CREATE, UPDATE]
+        resources: [jobsets]
+        scope: Namespaced
       - apiGroups: [kubeflow.org]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
@@ -106,6 +117,21 @@ configurations:
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [pytorchjobs]
+        scope: Namespaced
+      - apiGroups: [kubeflow.org]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [jaxjobs]
+        scope: Namespaced
+      - apiGroups: [kubeflow.org]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [paddlejobs]
+        scope: Namespaced
+      - apiGroups: [kubeflow.org]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [xgboostjobs]
         scope: Namespaced
       - apiGroups: [kubeflow.org]
         apiVersions: [v2beta1]
@@ -193,8 +219,12 @@ configurations:
           [[dyn(object)] + (object.kind == 'Pod' ? [] : (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(object.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(object.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object.?spec.?tfReplicaSpecs.orValue({}).map(r, object.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object.?spec.?pytorchReplicaSpecs.orValue({}).map(r, object.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object.?spec.?jaxReplicaSpecs.orValue({}).map(r, object.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object.?spec.?paddleReplicaSpecs.orValue({}).map(r, object.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object.?spec.?xgbReplicaSpecs.orValue({}).map(r, object.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({})))))].exists(ts,
             size(ts) > 1000 ||
             ts.map(t, [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, size(cs)).sum()).sum() > 3000 ||
@@ -229,26 +259,39 @@ configurations:
                 cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))))) ||
             (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job'] ? (false) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?networkTopology.hasValue() || object.?spec.?tasks.orValue([]).exists(t, !(t.?topologyPolicy.orValue('') in ['', 'none']) || t.?partitionPolicy.?networkTopology.hasValue()) || !(object.?spec.?queue.orValue('') in ['', 'default'])) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).exists(j, j.?template.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].hasValue())) :
           (false || !(object.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('') in ['', 'default'])))) || request.operation != 'CREATE' && oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' :
           object.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') || oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' &&
           ((object.apiVersion + '/' + object.kind in ['v1/Pod'] ? (object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'gpuwarden.io/admission') != oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'gpuwarden.io/admission')) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? (object.spec.?parallelism.orValue(1) > oldObject.spec.?parallelism.orValue(1) || object.spec.?completions.orValue(0) > oldObject.spec.?completions.orValue(0) || oldObject.?spec.?suspend.orValue(false) && !object.?spec.?suspend.orValue(false)) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?tasks.orValue([]).exists(t, !oldObject.?spec.?tasks.orValue([]).exists(o, o.?name.orValue('') == t.?name.orValue('') && o.?replicas.orValue(0) >= t.?replicas.orValue(0)))) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) != oldObject.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) || oldObject.?spec.?suspend.orValue(false) && !object.?spec.?suspend.orValue(false)) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? (object.?spec.?tfReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?tfReplicaSpecs.orValue({})) || object.?spec.?tfReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?tfReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? (object.?spec.?pytorchReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?pytorchReplicaSpecs.orValue({})) || object.?spec.?pytorchReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?pytorchReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? (object.?spec.?jaxReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?jaxReplicaSpecs.orValue({})) || object.?spec.?jaxReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?jaxReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? (object.?spec.?paddleReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?paddleReplicaSpecs.orValue({})) || object.?spec.?paddleReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?paddleReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? (object.?spec.?xgbReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?xgbReplicaSpecs.orValue({})) || object.?spec.?xgbReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?xgbReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
           (object.?spec.?mpiReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?mpiReplicaSpecs.orValue({})) || object.?spec.?mpiReplicaSpecs.orValue({})[r].?replicas.orValue(r == 'Worker' ? 0 : 1) > oldObject.?spec.?mpiReplicaSpecs.orValue({})[r].?replicas.orValue(r == 'Worker' ? 0 : 1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false))) ||
           [[(object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([oldObject]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([oldObject.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(oldObject.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(oldObject.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(oldObject.?spec.?tfReplicaSpecs.orValue({}).map(r, oldObject.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(oldObject.?spec.?pytorchReplicaSpecs.orValue({}).map(r, oldObject.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(oldObject.?spec.?jaxReplicaSpecs.orValue({}).map(r, oldObject.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(oldObject.?spec.?paddleReplicaSpecs.orValue({}).map(r, oldObject.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(oldObject.?spec.?xgbReplicaSpecs.orValue({}).map(r, oldObject.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           dyn(oldObject.?spec.?mpiReplicaSpecs.orValue({}).map(r, oldObject.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({})))),
           (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(object.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(object.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object.?spec.?tfReplicaSpecs.orValue({}).map(r, object.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object.?spec.?pytorchReplicaSpecs.orValue({}).map(r, object.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job'] ? false :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object.?spec.?jaxReplicaSpecs.orValue({}).map(r, object.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object.?spec.?paddleReplicaSpecs.orValue({}).map(r, object.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object.?spec.?xgbReplicaSpecs.orValue({}).map(r, object.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'jobset.x-k8s.io/v1alpha2/JobSet'] ? false :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? object.?spec.?queue.orValue('') != oldObject.?spec.?queue.orValue('') :
           object.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('') != oldObject.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('')))
   validate:
@@ -274,6 +317,11 @@ configurations:
         operations: [CREATE, UPDATE]
         resources: [jobs]
         scope: Namespaced
+      - apiGroups: [jobset.x-k8s.io]
+        apiVersions: [v1alpha2]
+        operations: [CREATE, UPDATE]
+        resources: [jobsets]
+        scope: Namespaced
       - apiGroups: [kubeflow.org]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
@@ -283,6 +331,21 @@ configurations:
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [pytorchjobs]
+        scope: Namespaced
+      - apiGroups: [kubeflow.org]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [jaxjobs]
+        scope: Namespaced
+      - apiGroups: [kubeflow.org]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [paddlejobs]
+        scope: Namespaced
+      - apiGroups: [kubeflow.org]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [xgboostjobs]
         scope: Namespaced
       - apiGroups: [kubeflow.org]
         apiVersions: [v2beta1]
@@ -314,8 +377,12 @@ configurations:
           [[dyn(object)] + (object.kind == 'Pod' ? [] : (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(object.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(object.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object.?spec.?tfReplicaSpecs.orValue({}).map(r, object.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object.?spec.?pytorchReplicaSpecs.orValue({}).map(r, object.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object.?spec.?jaxReplicaSpecs.orValue({}).map(r, object.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object.?spec.?paddleReplicaSpecs.orValue({}).map(r, object.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object.?spec.?xgbReplicaSpecs.orValue({}).map(r, object.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({})))))].exists(ts,
             size(ts) > 1000 ||
             ts.map(t, [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, size(cs)).sum()).sum() > 3000 ||
@@ -350,25 +417,38 @@ configurations:
                 cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))))) ||
             (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job'] ? (false) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?networkTopology.hasValue() || object.?spec.?tasks.orValue([]).exists(t, !(t.?topologyPolicy.orValue('') in ['', 'none']) || t.?partitionPolicy.?networkTopology.hasValue()) || !(object.?spec.?queue.orValue('') in ['', 'default'])) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).exists(j, j.?template.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].hasValue())) :
           (false || !(object.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('') in ['', 'default'])))) || request.operation != 'CREATE' && oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' :
           object.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') || oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' &&
           ((object.apiVersion + '/' + object.kind in ['v1/Pod'] ? (object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'gpuwarden.io/admission') != oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'gpuwarden.io/admission')) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? (object.spec.?parallelism.orValue(1) > oldObject.spec.?parallelism.orValue(1) || object.spec.?completions.orValue(0) > oldObject.spec.?completions.orValue(0) || oldObject.?spec.?suspend.orValue(false) && !object.?spec.?suspend.orValue(false)) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?tasks.orValue([]).exists(t, !oldObject.?spec.?tasks.orValue([]).exists(o, o.?name.orValue('') == t.?name.orValue('') && o.?replicas.orValue(0) >= t.?replicas.orValue(0)))) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) != oldObject.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) || oldObject.?spec.?suspend.orValue(false) && !object.?spec.?suspend.orValue(false)) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? (object.?spec.?tfReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?tfReplicaSpecs.orValue({})) || object.?spec.?tfReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?tfReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? (object.?spec.?pytorchReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?pytorchReplicaSpecs.orValue({})) || object.?spec.?pytorchReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?pytorchReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? (object.?spec.?jaxReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?jaxReplicaSpecs.orValue({})) || object.?spec.?jaxReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?jaxReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? (object.?spec.?paddleReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?paddleReplicaSpecs.orValue({})) || object.?spec.?paddleReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?paddleReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? (object.?spec.?xgbReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?xgbReplicaSpecs.orValue({})) || object.?spec.?xgbReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?xgbReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
           (object.?spec.?mpiReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?mpiReplicaSpecs.orValue({})) || object.?spec.?mpiReplicaSpecs.orValue({})[r].?replicas.orValue(r == 'Worker' ? 0 : 1) > oldObject.?spec.?mpiReplicaSpecs.orValue({})[r].?replicas.orValue(r == 'Worker' ? 0 : 1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false))) ||
           [[(object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([oldObject]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([oldObject.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(oldObject.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(oldObject.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(oldObject.?spec.?tfReplicaSpecs.orValue({}).map(r, oldObject.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(oldObject.?spec.?pytorchReplicaSpecs.orValue({}).map(r, oldObject.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(oldObject.?spec.?jaxReplicaSpecs.orValue({}).map(r, oldObject.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(oldObject.?spec.?paddleReplicaSpecs.orValue({}).map(r, oldObject.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(oldObject.?spec.?xgbReplicaSpecs.orValue({}).map(r, oldObject.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           dyn(oldObject.?spec.?mpiReplicaSpecs.orValue({}).map(r, oldObject.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({})))),
           (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(object.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(object.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object.?spec.?tfReplicaSpecs.orValue({}).map(r, object.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object.?spec.?pytorchReplicaSpecs.orValue({}).map(r, object.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job'] ? false :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object.?spec.?jaxReplicaSpecs.orValue({}).map(r, object.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object.?spec.?paddleReplicaSpecs.orValue({}).map(r, object.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object.?spec.?xgbReplicaSpecs.orValue({}).map(r, object.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
+          dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'jobset.x-k8s.io/v1alpha2/JobSet'] ? false :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? object.?spec.?queue.orValue('') != oldObject.?spec.?queue.orValue('') :
           object.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('') != oldObject.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('')))
