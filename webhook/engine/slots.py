@@ -38,6 +38,8 @@ class Slots:
     # Nodes whose kubelet turned one of the root's pods away, and whether a new plan could get it off them.
     rejecting: tuple[str, ...] = ()
     can_replan: bool = False
+    # Whether the root has a pod past its gate, in any pod set.
+    root_runs: bool = False
 
     def stranded(self, nodes: NodeView) -> Counter[str]:
         """Counts, by slot, the pods that will go on terminating, since no kubelet is there to finish them off."""
@@ -89,9 +91,8 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, state: Clus
     candidates, confined = [own] if own and own in usable else usable, assignment.domain or assignment.slice_path
     found = child.place(candidates, slots.rejecting)
     if slots.rejecting and not found:
-        runs = workload.owner and state.has_children(workload.owner.uid)
         # Unless it will be planned again, a node that turned it away is better than none.
-        found = None if slots.can_replan and (confined or not runs) else child.place(candidates, ())
+        found = None if slots.can_replan and (confined or not slots.root_runs) else child.place(candidates, ())
     if found:
         slot, node = found
         return Decision(Verdict.ADMIT, Reason.ADMITTED, slots.queue, (replace(one, nodes={node: 1}),), slot=slot)

@@ -43,6 +43,7 @@ GROUP_NAME = TOPOLOGY_PREFIX + "group-name"
 
 JOBSET = "jobset.sigs.k8s.io/"
 EXCLUSIVE_TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+NODE_SELECTOR_STRATEGY = "alpha.jobset.sigs.k8s.io/node-selector"
 
 VOLCANO = "volcano"
 VOLCANO_QUEUE = "scheduling.volcano.sh/queue-name"
@@ -74,6 +75,7 @@ READ_ANNOTATIONS = (
     COMPLETIONS_FOLLOW,
     PREEMPTABLE,
     EXCLUSIVE_TOPOLOGY,
+    NODE_SELECTOR_STRATEGY,
 )
 
 PREFERRED_AFFINITY = "preferredDuringSchedulingIgnoredDuringExecution"

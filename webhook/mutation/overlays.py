@@ -45,7 +45,8 @@ def overlays(
         elif assignment:
             overlay = merged(overlay, additions.for_template(template.raw, assignment, policy))
         # Volcano reads these when it first sees a pod, even a gated one.
-        if keys.VOLCANO in (scheduler, pod_set.scheduler) and (is_new if adapter.is_pod else assignment):
+        last_chance = is_new and (adapter.is_pod or adapter.frozen_once_stored)
+        if keys.VOLCANO in (scheduler, pod_set.scheduler) and (last_chance or (assignment and not adapter.is_pod)):
             annotations |= volcano.pod_annotations(adapter, stamp, state)
             if of_job := volcano.job_annotations(adapter, template.count):
                 wanted[WHOLE_OBJECT] = additions.annotated(of_job)

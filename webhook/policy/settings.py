@@ -28,10 +28,11 @@ DEFAULT_CONTROLLERS = (
     "system:serviceaccount:kubeflow:training-operator",
     "system:serviceaccount:kubeflow:mpi-operator",
     "system:serviceaccount:mpi-operator:mpi-operator",
-    "system:serviceaccount:jobset-system:jobset-controller-manager",
-    "system:serviceaccount:jobset-system:jobset-controller",
-    "system:serviceaccount:kubeflow-system:jobset-controller-manager",
-    "system:serviceaccount:kubeflow-system:jobset-controller",
+    *(
+        f"system:serviceaccount:{namespace}:{name}"
+        for namespace in ("jobset-system", "kubeflow-system", "kubeflow")
+        for name in ("jobset-controller-manager", "jobset-controller")
+    ),
 )
 # NVIDIA's device plugin sets NVIDIA_VISIBLE_DEVICES, and these are where its documented installs put it.
 DEFAULT_EXEMPT_NAMESPACES = ("kube-system", "gpu-operator", "nvidia-gpu-operator", "nvidia-device-plugin")

@@ -148,6 +148,7 @@ class Accounts:
             leaving=children.leaving.get(pod_set, {}) if len(reservation.books) == 1 else {},
             filled=children.filled.get(pod_set, {}),
             neighbor=book.neighbor,
+            root_runs=bool(children.pods),
         )
 
     def kept_assignments(self, uid: str) -> dict[str, Assignment]:

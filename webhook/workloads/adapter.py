@@ -83,6 +83,8 @@ class Adapter(ABC):
     # How Volcano learns of the gang: from a PodGroup that the kind's controller makes, or from annotations.
     makes_pod_group: ClassVar[bool] = False
     takes_min_member: ClassVar[bool] = False
+    # Whether its templates get nothing from us after its create.
+    frozen_once_stored: ClassVar[bool] = False
     # Kueue's annotations that it acts on, on the object itself.
     kueue_annotations: ClassVar[tuple[str, ...]] = ()
     # A CEL expression for the list of pod templates of the object {0}.
@@ -130,7 +132,7 @@ class Adapter(ABC):
 
     def templates_frozen(self, raw: Raw) -> bool:
         """Whether the API server refuses changes to the templates of this stored object."""
-        return False
+        return self.frozen_once_stored
 
     def stop(self, raw: Raw) -> Stop:
         """How its pods can be stopped now, so that they are made again."""

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 from webhook.model import keys
 from webhook.model.raw import Raw
+from webhook.model.selectors import Toleration
 from webhook.model.workload import PodSet
 from webhook.workloads.adapter import Adapter, Template, read_count, read_rank
 from webhook.workloads.job import COMPLETION_INDEX, parallelism_of
 from webhook.workloads.pod_sets import EXCLUSIVE_PLACEMENT
 from webhook.workloads.requests import Remarks
 
+_ADDED_TOLERATION = Toleration("alpha.jobset.sigs.k8s.io/no-schedule", "Exists", effect="NoSchedule")
 _JOBS = "{0}.?spec.?replicatedJobs.orValue([])"
 _SIZES = _JOBS + (
     ".map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), "
@@ -24,6 +26,8 @@ class JobSetAdapter(Adapter):
     suspend_path = ("spec", "suspend")
     managed_by_path = ("spec", "managedBy")
     own_controller = "jobset.sigs.k8s.io/jobset-controller"
+    # Its controller would add a new flavor's fields to its Jobs, and never take the old ones off.
+    frozen_once_stored = True
     cel_templates = _JOBS + ".map(j, j.?template.?spec.?template.orValue({}))"
     cel_growth = f"{_SIZES.replace('{0}', 'object')} != {_SIZES.replace('{0}', 'oldObject')}"
     cel_requests = f"{_JOBS.format('object')}.exists(j, j.?template.?metadata.?labels[?'{keys.QUEUE}'].hasValue())"
@@ -45,10 +49,6 @@ class JobSetAdapter(Adapter):
             for each in status.each("conditions")
         )
 
-    def templates_frozen(self, raw: Raw) -> bool:
-        """Its controller would add a new flavor's fields to its Jobs, and never take the old ones off."""
-        return True
-
     def succeeded(self, raw: Raw) -> int:
         pods = {each.text("name"): _pods_of(each) for each in raw.at("spec").each("replicatedJobs")}
         statuses = raw.at("status").each("replicatedJobsStatus")
@@ -61,9 +61,15 @@ class JobSetAdapter(Adapter):
         return None if job is None or index is None or not jobs else job * (count // jobs) + index
 
     def refined(self, raw: Raw, template: Template, pod_set: PodSet, remarks: Remarks) -> PodSet:
-        asking = (each.at("metadata", "annotations") for each in (raw, template.task.at("template")))
-        if not any(keys.EXCLUSIVE_TOPOLOGY in each.data for each in asking):
+        asking = [each.at("metadata", "annotations").data for each in (raw, template.task.at("template"))]
+        if not (exclusive := [each for each in asking if keys.EXCLUSIVE_TOPOLOGY in each]):
             return pod_set
+        if any(keys.NODE_SELECTOR_STRATEGY in each for each in exclusive):
+            pod_set = replace(pod_set, tolerations=(*pod_set.tolerations, _ADDED_TOLERATION))
+        if pod_set.levels and _replicas(template.task) > 1:
+            # One domain for them all would be a pin that JobSet's own rule forbids.
+            remarks.warnings.append(f"the topology request of {template.name} is left to {keys.EXCLUSIVE_TOPOLOGY}")
+            pod_set = replace(pod_set, topology=None, group="")
         return replace(pod_set, unmodelled=tuple(dict.fromkeys((*pod_set.unmodelled, EXCLUSIVE_PLACEMENT))))
 
 

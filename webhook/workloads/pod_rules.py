@@ -43,7 +43,12 @@ _JOB_ROLES = {
 # Those that differ from one pod of a template to the next.
 _RANK_LABELS = frozenset(
     ("batch.kubernetes.io/job-completion-index", "volcano.sh/task-index", _KUBEFLOW + "replica-index")
-) | {keys.JOBSET + each for each in ("job-index", "job-global-index", "job-key")}
+)
+# In a JobSet, so do those that tell one Job from the next.
+_JOBSET_RANK_LABELS = _RANK_LABELS.union(
+    _CONTROLLER_LABELS["batch"],
+    (keys.JOBSET + each for each in ("job-index", "job-global-index", "job-group-index", "job-key")),
+)
 _LEFT_TO_THE_SCHEDULER = f"pod affinity or spread by rank, or with more than {MAX_TERMS} terms"
 
 
@@ -72,7 +77,8 @@ def read_rules(spec: Raw, *, is_pod: bool) -> tuple[PodRules, tuple[str, ...]]:
         preferred_spread=tuple(map(_spread, soft[:MAX_TERMS])),
     )
     terms = (*rules.anti_affinity, *rules.affinity, *(each.term for each in rules.spread))
-    if len(terms) > MAX_TERMS or (not is_pod and any(map(_depends_on_rank, terms))):
+    by_rank = _JOBSET_RANK_LABELS if "replicatedJobs" in spec.path else _RANK_LABELS
+    if len(terms) > MAX_TERMS or (not is_pod and any(_names_one_of(by_rank, each) for each in terms)):
         return replace(rules, anti_affinity=(), affinity=(), spread=()), (_LEFT_TO_THE_SCHEDULER,)
     # A pin would hide the other domains from the scheduler, which would then find too few.
     return rules, ("minDomains",) if any(each.min_domains > 1 and each.honors_affinity for each in rules.spread) else ()
@@ -163,9 +169,9 @@ def _definite(term: PodTerm, namespace: str, labels: Mapping[str, str]) -> PodTe
     return PodTerm(term.topology_key, selector, term.namespaces if named else (namespace,), term.namespace_selector)
 
 
-def _depends_on_rank(term: PodTerm) -> bool:
+def _names_one_of(labels: frozenset[str], term: PodTerm) -> bool:
     named = (*term.match_keys, *term.mismatch_keys, *(each.key for each in term.selector or ()))
-    return not _RANK_LABELS.isdisjoint(named)
+    return not labels.isdisjoint(named)
 
 
 def _term(raw: Raw) -> PodTerm:

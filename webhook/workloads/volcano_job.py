@@ -24,6 +24,7 @@ class VolcanoJobAdapter(Adapter):
     volcano_queue_path = ("spec", "queue")
     numa_policy_key = "topologyPolicy"
     makes_pod_group = True
+    frozen_once_stored = True
     cel_templates = _TASKS + ".map(t, t.?template.orValue({}))"
     cel_growth = (
         f"{_TASKS.format('object')}.exists(t, !{_TASKS.format('oldObject')}.exists(o, "
@@ -58,9 +59,6 @@ class VolcanoJobAdapter(Adapter):
             for policy in owner.each("policies")
             if policy.text("timeout") and _WHILE_PENDING & {policy.text("event"), *policy.texts("events")}
         )
-
-    def templates_frozen(self, raw: Raw) -> bool:
-        return True
 
     def rank(self, pod: Raw, count: int) -> int | None:
         return read_rank(pod.at("metadata", "annotations").text("volcano.sh/task-index"))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.builders import GPU, QUEUE, check, node, policy, template, workload_of
-from tests.support.kinds import jobset, kubeflow, replicated, role
+from tests.support.builders import GPU, HOST, QUEUE, RACK, check, node, policy, template, workload_of
+from tests.support.kinds import jobset, kubeflow, replicated, role, volcano_queue
 from webhook.diagnosis.redaction import redacted
 from webhook.model import keys
 from webhook.model.raw import Raw
@@ -46,6 +46,37 @@ def test_exclusive_topology_leaves_the_hosts_to_jobset():
     manifest["metadata"]["annotations"] = {keys.EXCLUSIVE_TOPOLOGY: "example.com/rack"}
     plans = (stamp_of(check(policy(), TWO, each)["object"]).assignments for each in (manifest, jobset()))
     assert [plan.soft for (plan,) in plans] == [True, False]
+
+
+def exclusive(*jobs, **annotations):
+    manifest = jobset("js", *jobs)
+    manifest["metadata"]["annotations"] = {keys.EXCLUSIVE_TOPOLOGY: RACK, **annotations}
+    return manifest
+
+
+def test_the_toleration_that_its_controller_adds_is_foreseen():
+    nodes = [node("n1", taints=[{"key": "alpha.jobset.sigs.k8s.io/no-schedule", "effect": "NoSchedule"}])]
+    manifests = (exclusive(), exclusive(**{keys.NODE_SELECTOR_STRATEGY: "true"}))
+    assert [check(policy(), nodes, each)["verdict"] for each in manifests] == ["deny", "admit"]
+
+
+def test_jobs_that_each_need_a_rack_of_their_own_are_not_pinned_to_one():
+    record = check(policy(), TWO, exclusive(replicated(replicas=2, required=RACK)))
+    assert stamp_of(record["object"]).assignments[0].domain == {}
+    assert "the topology request of work is left to" in record["warnings"][0]
+
+
+def test_anti_affinity_within_each_job_does_not_count_across_them():
+    term = {"topologyKey": HOST, "labelSelector": {}, "matchLabelKeys": ["batch.kubernetes.io/job-name"]}
+    apart = {"podAntiAffinity": {keys.REQUIRED_AFFINITY: [term]}}
+    assert check(policy(), TWO, jobset("js", replicated(replicas=2, pods=2, affinity=apart)))["verdict"] == "admit"
+
+
+def test_volcano_is_told_the_queue_of_one_that_waits():
+    cluster = [node("n1", unschedulable=True), volcano_queue("team")]
+    record = check(policy(), cluster, jobset("js", replicated(schedulerName="volcano")))
+    pod = record["object"]["spec"]["replicatedJobs"][0]["template"]["spec"]["template"]
+    assert (record["verdict"], pod["metadata"]["annotations"]) == ("wait", {keys.VOLCANO_QUEUE: "team"})
 
 
 @pytest.mark.parametrize("kind", ["JAXJob", "PaddleJob", "XGBoostJob"])
