@@ -12,7 +12,7 @@ from webhook.engine.plugin import NodeUse
 from webhook.model.raw import Json
 from webhook.state.cluster import ClusterState
 from webhook.state.snapshot import Snapshot
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 
 def busy_state(node_count: int) -> ClusterState:
@@ -22,7 +22,7 @@ def busy_state(node_count: int) -> ClusterState:
 
 def milliseconds(state: ClusterState, manifest: Json, repeats: int) -> list[float]:
     """Usage changes before each call, as it does between real ones."""
-    workload, samples = state.read(adapter_for(manifest), manifest, "default"), []
+    workload, samples = state.read(BUILT_IN.adapter_for(manifest), manifest, "default"), []
     for turn in range(repeats):
         state.nodes.use(NodeUse(fleet.node_name(turn // 2), {"cpu": 1}, -1 if turn % 2 else 1))
         started = time.perf_counter()

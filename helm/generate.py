@@ -13,7 +13,9 @@ from webhook.plugins.registry import WATCHED
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import Settings
 from webhook.state.owners import CONTROLLER_KINDS
-from webhook.workloads.kinds import ADAPTERS
+from webhook.workloads.gang_sources import POD_GROUP_KINDS
+from webhook.workloads.kinds import BUILT_IN, GANG
+from webhook.workloads.trainjob import RUNTIME_KINDS
 
 TARGET = Path(__file__).parent / "gpuwarden/files/generated.yaml"
 _HEADER = "# Written by `make chart` from the code. The templates fill in __ACCELERATORS__ and __EXEMPT__.\n"
@@ -42,7 +44,7 @@ def _configurations() -> Json:
 
 
 def _cluster_rules() -> list[Json]:
-    admitted = [(each.group, each.plural) for each in ADAPTERS]
+    admitted = [(each.group, each.plural) for each in BUILT_IN]
     registration = [("admissionregistration.k8s.io", f"{kind.lower()}s") for kind in KINDS.values()]
     return [
         *_rules([(each.group, each.plural) for each in WATCHED.values() if not each.only], ["list", "watch"]),
@@ -53,10 +55,17 @@ def _cluster_rules() -> list[Json]:
             for rule in _rules([(each.group, each.plural)], ["list", "watch"], each.only[1])
         ),
         # For a create that arrives before the watch shows its owner.
-        *_rules([(each.group, each.plural) for each in CONTROLLER_KINDS.values()], ["get"]),
+        *_rules(
+            [(each.group, each.plural) for each in (*CONTROLLER_KINDS.values(), *RUNTIME_KINDS, *POD_GROUP_KINDS)],
+            ["get"],
+        ),
         # To look up an assumed workload, and to start, ungate and plan again.
         *_rules(admitted, ["get", "patch"]),
         *_rules([("", "pods")], ["delete"]),
+        # To keep the gangs that have no job object.
+        *_rules([(GANG.group, GANG.plural)], ["create", "delete"]),
+        # To evict through the top owner.
+        *_rules([("ray.io", "rayjobs"), ("trainer.kubeflow.org", "trainjobs")], ["patch"]),
         *_rules([("", "events"), ("", "pods/eviction")], ["create"]),
         *_rules(registration, ["get", "patch"], DEFAULT_NAME),
     ]

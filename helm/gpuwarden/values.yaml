@@ -19,6 +19,9 @@ policy:
   files: {}
   # Or a ConfigMap of yours in the release's namespace, with one key for each file.
   existingConfigMap: ""
+  # The chart grants the rights for the policy's `kinds`. If it cannot read your ConfigMap, as under `helm template`,
+  # repeat each here: {apiVersion: mindxdl.gitee.com/v1, plural: ascendjobs}
+  kinds: []
 
 registration:
   # False removes both webhook configurations and leaves the replicas running: the off switch, for GitOps.

@@ -12,7 +12,7 @@ from webhook.model.stamp import stamp_of
 from webhook.mutation.patches import pointer, set_at
 from webhook.plugins.registry import PLUGINS
 from webhook.state.node_index import NodeIndex
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 POLICY = policy(64)
 
@@ -114,5 +114,5 @@ def test_an_update_is_sent_to_us_exactly_when_it_asks_for_more(down):
     for name, (manifest, path, value, _) in UPDATES.items():
         old, patch = stored(down, manifest), [{"op": "add", "path": pointer(*path), "value": value}]
         in_cel = is_sent_to_us(down, "PATCH", path_of(manifest), patch, content_type=JSON_PATCH)
-        found[name] = (in_cel, asks_for_more(adapter_for(old), stamp_of(old), old, set_at(old, path, value)))
+        found[name] = (in_cel, asks_for_more(BUILT_IN.adapter_for(old), stamp_of(old), old, set_at(old, path, value)))
     assert found == {name: (more, more) for name, (*_, more) in UPDATES.items()}

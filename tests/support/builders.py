@@ -10,7 +10,7 @@ from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
 from webhook.state.loading import fill
 from webhook.state.node_index import NodeIndex
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 GPU = "nvidia.com/gpu"
 HOST = "kubernetes.io/hostname"
@@ -149,7 +149,7 @@ def compiled(documents):
 
 
 def workload_of(manifest, namespace="default"):
-    return adapter_for(manifest).read(manifest, namespace, NodeIndex(PLUGINS).plugins)
+    return BUILT_IN.adapter_for(manifest).read(manifest, namespace, NodeIndex(PLUGINS).plugins)
 
 
 def state_of(documents, objects):

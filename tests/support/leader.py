@@ -19,7 +19,7 @@ from webhook.state.clock import Clock
 from webhook.state.leadership import Offline
 from webhook.state.shared import SharedState
 from webhook.workloads.adapter import Stop
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 JOB_CONTROLLER = "system:serviceaccount:kube-system:job-controller"
 INDEX = "batch.kubernetes.io/job-completion-index"
@@ -64,7 +64,7 @@ class Leader:
 
     def submit(self, manifest, user="researcher"):
         """Stores it as admission would, and returns the verdict."""
-        number, adapter = next(self._numbers), adapter_for(manifest)
+        number, adapter = next(self._numbers), BUILT_IN.adapter_for(manifest)
         workload = self.state.read(adapter, manifest, manifest["metadata"]["namespace"])
         mutation = admit_create(
             Candidate(adapter, manifest, replace(workload, submitter=user)),
@@ -85,7 +85,7 @@ class Leader:
         owner = {"kind": "Job", "name": job_name, "uid": job["metadata"]["uid"], "controller": True}
         annotations = {} if rank is None else {INDEX: str(rank)}
         metadata = {"name": name, "namespace": "default", "ownerReferences": [owner], "annotations": annotations}
-        template = adapter_for(job).templates(Raw(job))[0].raw.data
+        template = BUILT_IN.adapter_for(job).templates(Raw(job))[0].raw.data
         pod = merged(template, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
         self.submit(pod, JOB_CONTROLLER)
         node = self.planned_node(name)

@@ -13,7 +13,7 @@ from webhook.mutation.admit import Candidate, admit_workload, mutation_for, stor
 from webhook.plugins.registry import WATCHED
 from webhook.scheduler.pending import decide_pending
 from webhook.state.assumed import AssumedWorkload
-from webhook.workloads.kinds import BY_RESOURCE, adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 START = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
 HOUR = 3600
@@ -30,7 +30,7 @@ class Run:
     def submit(self, manifest, user="ada", *, dry_run=False):
         name, namespace = manifest["metadata"]["name"], manifest["metadata"].get("namespace", "default")
         manifest = {**manifest, "metadata": {**manifest["metadata"], "uid": f"uid-{name}"}}
-        adapter = adapter_for(manifest)
+        adapter = BUILT_IN.adapter_for(manifest)
         candidate = Candidate(adapter, manifest, self.state.read(adapter, manifest, namespace))
         mutation = admit_workload(candidate, self.state, name, self._now().wall)
         self._take(mutation, RequestInfo(user, "CREATE", dry_run))
@@ -46,7 +46,9 @@ class Run:
             pending = self.state.pending.get(identity)
             decision = decide_pending(pending, self.state, self._now(), explain=False)
             if decision.verdict == Verdict.ADMIT:
-                candidate = stored_candidate(BY_RESOURCE[identity.resource], pending.record.source, pending.workload)
+                candidate = stored_candidate(
+                    BUILT_IN.by_resource[identity.resource], pending.record.source, pending.workload
+                )
                 mutation = mutation_for(candidate, decision, self.state, name, self._now().wall)
                 self._take(mutation, RequestInfo("gpuwarden", "UPDATE"))
 

@@ -9,19 +9,19 @@ from typing import Literal
 from webhook.admission import creates, subresources, updates
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import Call
+from webhook.admission.makers import check_maker
 from webhook.admission.observing import observe_create
 from webhook.admission.review import ALLOWED, Request, Response, denied
 from webhook.admission.submitters import mutate_controller
 from webhook.audit.recorder import Recorder
 from webhook.engine.validation import refusal
 from webhook.model.decision import Reason
-from webhook.model.raw import Malformed, Raw
+from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.text import printable
 from webhook.mutation.admit import root_of
 from webhook.state.leadership import Conditional, NotLeader, Unavailable
 from webhook.state.stale import stale_dependency
 from webhook.workloads.controllers import is_controller
-from webhook.workloads.kinds import adapter_for
 
 Phase = Literal["mutate", "validate"]
 log = logging.getLogger(__name__)
@@ -43,11 +43,11 @@ class Admitter:
             return ALLOWED
         if request.object is None or (request.operation == "UPDATE" and request.old_object is None):
             return denied(400, f"gpuwarden cannot read this AdmissionReview: a {request.operation} lacks its object")
-        adapter, namespace = adapter_for(request.object), request.namespace
+        adapter, namespace = self._shared.kinds.adapter_for(request.object), request.namespace
         try:
             namespace = namespace or Raw(request.object).at("metadata").text("namespace") or "default"
-            if is_controller(request.object) and self._shared.policy.enforces(namespace):
-                return mutate_controller(request, request.object)
+            if is_controller(request.object) and namespace not in self._shared.policy.exempt_namespaces:
+                return self._controller(request, request.object, namespace)
             if adapter is None or namespace in self._shared.policy.exempt_namespaces:
                 return ALLOWED
             call = Call(
@@ -69,6 +69,15 @@ class Admitter:
                 "gpuwarden failed on this request through a fault of its own. "
                 f"Its log has the details under the request id {printable(request.uid)}; tell an administrator.",
             )
+
+    def _controller(self, request: Request, obj: Json, namespace: str) -> Response:
+        policy, checked = self._shared.policy, ALLOWED
+        if request.operation == "CREATE" and policy.mode(namespace) != "Audit":
+            checked = check_maker(self._assumptions, self._recorder, request, obj, namespace)
+        if not (checked.allowed and policy.enforces(namespace)):
+            return checked
+        response = mutate_controller(request, obj, policy)
+        return replace(response, warnings=(*response.warnings, *checked.warnings))
 
     def _route(self, phase: Phase, call: Call) -> Response:
         assumptions, request = self._assumptions, call.request

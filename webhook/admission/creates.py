@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import DRY_RUN_ID, Call, response_for
-from webhook.admission.owned import in_its_turn, inheriting, paying_owner, with_submitter
+from webhook.admission.owned import find_source, in_its_turn, inheriting, paying_owner, with_submitter
 from webhook.admission.review import ALLOWED, Response, denied
 from webhook.admission.submitters import is_system_controller
 from webhook.admission.validate import validate_stamped
@@ -15,14 +15,22 @@ from webhook.model.decision import Decision, Reason
 from webhook.model.stamp import stamp_of, stamp_text
 from webhook.model.workload import Identity
 from webhook.mutation.admit import Candidate, admit_create, root_of
+from webhook.mutation.members import admit_member, member_in
 from webhook.mutation.patches import difference
 from webhook.mutation.stamping import unstamped
 from webhook.state.leadership import Unavailable
+from webhook.workloads.controllers import Controller
+from webhook.workloads.gang import ONLY_OURS
+from webhook.workloads.gang_sources import PodGroup
+from webhook.workloads.kinds import GANG
+from webhook.workloads.members import Source
 
 _DELETION_LAG_SECONDS = 2.0
 
 
 def mutate_create(assumptions: Assumptions, call: Call) -> Response:
+    if call.adapter is GANG:
+        return _own_gang(assumptions, call)
     policy = assumptions.shared.policy
     bare = unstamped(call.adapter, call.obj, policy)
     candidate = Candidate(call.adapter, bare, call.read(bare))
@@ -38,6 +46,8 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
     candidate = inheriting(assumptions, candidate) if owner else candidate
     if owner or not (candidate.workload.owner and is_system_controller(call.user)):
         candidate = replace(candidate, workload=with_submitter(assumptions, call, candidate.workload))
+    if (owner or not candidate.workload.owner) and (response := _as_member(assumptions, call, candidate)):
+        return response
     limited = None if call.dry_run or candidate.workload.suspended else owner
     with in_its_turn(assumptions, candidate.workload, limited, arriving.id if arriving else decision_id) as state:
         tentative = state.assumed.get(arriving.id if arriving else decision_id)
@@ -56,6 +66,8 @@ def validate_create(assumptions: Assumptions, call: Call) -> Response:
     workload = call.read(call.obj)
     if stamp := stamp_of(call.obj):
         return validate_stamped(assumptions, call, workload, stamp)
+    if call.adapter is GANG:
+        return denied(403, ONLY_OURS)
     if not call.governs(workload):
         return ALLOWED
     with assumptions.as_leader() as state:
@@ -71,6 +83,33 @@ def validate_create(assumptions: Assumptions, call: Call) -> Response:
         )
     call.log(workload, decision)
     return response_for(workload, decision)
+
+
+def _own_gang(assumptions: Assumptions, call: Call) -> Response:
+    arriving = stamp_of(call.obj)
+    with assumptions.as_leader() as state:
+        assumed = state.assumed.get(arriving.id) if arriving else None
+    if assumed and assumed.result and not assumed.uid and assumed.result.stamp_text == stamp_text(call.obj):
+        return ALLOWED if assumed.identity == call.read(call.obj).identity else denied(403, ONLY_OURS)
+    return denied(403, ONLY_OURS)
+
+
+def _as_member(assumptions: Assumptions, call: Call, candidate: Candidate) -> Response | None:
+    """None for a pod that is decided on its own."""
+    member = member_in(candidate, assumptions.shared.kinds, by_kubernetes=is_system_controller(call.user))
+    if member is None:
+        return None
+    named = Identity(member.source.value, call.namespace, member.of)
+    source = None if member.source == Source.PLAIN else find_source(assumptions, named)
+    assert source is None or isinstance(source, Controller | PodGroup)
+    with assumptions.as_leader() as state:
+        if (arriving := stamp_of(call.obj)) and (own := state.assumed.get(arriving.id)) and not own.committed:
+            # It was decided on its own before another webhook changed it.
+            return None
+        if not (mutation := admit_member(candidate, member, source, state)):
+            return None
+        response = assumptions.respond(call, mutation, state)
+    return replace(response, warnings=mutation.decision.warnings)
 
 
 def _name_is_taken(assumptions: Assumptions, identity: Identity) -> bool:

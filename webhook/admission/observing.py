@@ -13,17 +13,14 @@ from webhook.model.obstacles import Objection
 from webhook.mutation.admit import Candidate
 from webhook.policy.settings import Mode
 from webhook.state.snapshot import Snapshot
-from webhook.workloads.kinds import ADAPTERS
-
-_OWNER_KINDS = {each.kind for each in ADAPTERS if not each.is_pod}
+from webhook.workloads.kinds import GANG
 
 
 def observe_create(assumptions: Assumptions, call: Call) -> Response:
     workload, policy = call.read(call.obj), assumptions.shared.policy
-    judged_with_its_owner = (
-        workload.owner and workload.owner.kind in _OWNER_KINDS and call.user in policy.settings.trusted_controllers
-    )
-    if judged_with_its_owner or not call.governs(workload):
+    trusted = call.user in policy.settings.trusted_controllers
+    judged_with_its_owner = trusted and assumptions.shared.kinds.is_job(workload.owner)
+    if judged_with_its_owner or call.adapter is GANG or not call.governs(workload):
         return ALLOWED
     assumptions.leadership.require_fresh()
     workload = inheriting(assumptions, Candidate(call.adapter, call.obj, workload)).workload

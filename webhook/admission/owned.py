@@ -11,19 +11,19 @@ from itertools import count
 
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import Call
-from webhook.admission.submitters import is_system_controller
+from webhook.admission.submitters import is_system_controller, passes_submitter_on
 from webhook.model.raw import Raw
 from webhook.model.text import counted
 from webhook.model.watched import WatchedKind, kind_among
 from webhook.model.workload import POD_RESOURCE, Identity, Owner, Workload
 from webhook.mutation.admit import Candidate, root_of
-from webhook.mutation.queue_label import with_queue_label
+from webhook.mutation.queue_label import with_labels, with_queue_label
 from webhook.state.assumed import COMMITTED_SECONDS
 from webhook.state.cluster import ClusterState
 from webhook.state.leadership import Offline, Unavailable
-from webhook.state.owners import as_controller, inherited_queue, inherited_submitter
+from webhook.state.owners import CONTROLLER_KINDS, as_controller, inherited_queue, inherited_submitter
 from webhook.state.records import JobRecord
-from webhook.state.watched import FETCHED_KINDS
+from webhook.state.watched import workload_kind
 from webhook.workloads.controllers import Controller
 
 # A create that the watch has not shown after this long was probably rejected, and is not waited for.
@@ -43,6 +43,8 @@ def paying_owner(call: Call, workload: Workload, state: ClusterState) -> Owner |
 def inheriting(assumptions: Assumptions, candidate: Candidate) -> Candidate:
     """The candidate with its owners' queue label, unless it has its own. Raises Unavailable."""
     workload = candidate.workload
+    if workload.top_owner and (top := _find(assumptions, workload.namespace, workload.top_owner)):
+        return with_labels(candidate, dict(top.labels), assumptions.shared.read)
     if workload.queue_name.label:
         return candidate
     label = inherited_queue(workload.owner, partial(_find, assumptions, workload.namespace))
@@ -50,11 +52,23 @@ def inheriting(assumptions: Assumptions, candidate: Candidate) -> Candidate:
 
 
 def with_submitter(assumptions: Assumptions, call: Call, workload: Workload) -> Workload:
-    """Anyone can write an owner reference, so only Kubernetes' own controllers pass a submitter on."""
-    if workload.owner and is_system_controller(call.user) and _fetched_kind(workload.owner):
+    """Anyone can write an owner reference, so only controllers that we know pass a submitter on."""
+    believed = is_system_controller(call.user) or (
+        workload.top_owner and passes_submitter_on(call.user, assumptions.shared.policy)
+    )
+    if workload.owner and believed and _fetched_kind(assumptions, workload.owner):
         found = inherited_submitter(workload.owner, partial(_find, assumptions, workload.namespace))
         return replace(workload, submitter=found)
     return replace(workload, submitter=call.user)
+
+
+def find_source(assumptions: Assumptions, identity: Identity) -> object:
+    """A training runtime, a PodGroup or a controller, by name. It may be too new for the cache. Raises Unavailable."""
+    kind = assumptions.shared.watched[identity.resource]
+    with assumptions.shared.locked() as state:
+        cached = state.catalog.all(*identity[:2]).get(identity.name) or state.owners.named(kind.kind, *identity[1:])
+    obj = assumptions.leadership.fetch(identity) if not cached and _NAME.fullmatch(identity.name) else None
+    return kind.read(Raw(obj)) if obj else cached
 
 
 @contextmanager
@@ -134,12 +148,13 @@ def _find(assumptions: Assumptions, namespace: str, owner: Owner) -> Controller 
     return cached or _fetch(assumptions, namespace, owner)
 
 
-def _fetched_kind(owner: Owner) -> WatchedKind | None:
-    return kind_among(FETCHED_KINDS.values(), {"apiVersion": owner.api_version, "kind": owner.kind})
+def _fetched_kind(assumptions: Assumptions, owner: Owner) -> WatchedKind | None:
+    kinds = (*CONTROLLER_KINDS.values(), *map(workload_kind, assumptions.shared.kinds))
+    return kind_among(kinds, {"apiVersion": owner.api_version, "kind": owner.kind})
 
 
 def _fetch(assumptions: Assumptions, namespace: str, owner: Owner) -> Controller | None:
-    kind = _fetched_kind(owner)
+    kind = _fetched_kind(assumptions, owner)
     # The API server does not check the name in an owner reference, and it becomes part of a path.
     if kind is None or kind.resource == POD_RESOURCE or not _NAME.fullmatch(owner.name):
         return None

@@ -9,27 +9,35 @@ import jsonpatch
 from webhook.admission.observing import takes_effect
 from webhook.audit.records import decision_record
 from webhook.engine import decide
+from webhook.engine.cases import NEW, New
 from webhook.engine.validation import is_governed, refusal
+from webhook.explain.gangs import incomplete
 from webhook.model import keys
 from webhook.model.decision import Decision, Reason, Verdict, by_flavor
+from webhook.model.obstacles import Objection
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp
-from webhook.model.workload import Workload
+from webhook.model.workload import Identity, Workload
 from webhook.mutation.admit import Candidate, Mutation, mutation_for
-from webhook.mutation.patches import difference
+from webhook.mutation.gangs import Gang, decide_gang, gang_candidate, governed_part, source_of
+from webhook.mutation.members import admit_member, member_in
+from webhook.mutation.patches import difference, set_at
 from webhook.mutation.queue_label import with_queue_label
 from webhook.mutation.stamping import unstamped
-from webhook.plugins.registry import watched_kind
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.catalog import CATALOG_KINDS
 from webhook.state.cluster import ClusterState
+from webhook.state.members import gang_of
 from webhook.state.owners import inherited_queue
+from webhook.state.records import read_pod
 from webhook.state.snapshot import Snapshot
 from webhook.workloads.adapter import Adapter, read_queue_name
-from webhook.workloads.controllers import made_by
+from webhook.workloads.controllers import made_by, made_whole, makes_whole
 from webhook.workloads.evictability import REPLICA, Evictability, read_evictability
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import GANG
+from webhook.workloads.members import Source
 from webhook.workloads.pod_rules import neighbors_of
+from webhook.workloads.trainjob import RUNTIME_KINDS, RuntimeNotFound
 
 
 class Preview:
@@ -39,21 +47,32 @@ class Preview:
         self.namespace, self.user = namespace, user
         self._state = state
         self._decided, self._began = 0, state.wall()
+        # The decisions for pod groups whose pods have been seen.
+        self._groups: dict[Identity, Decision] = {}
+
+    def foresee(self, obj: Json) -> None:
+        """Takes in a training runtime, which counts for all manifests. Raises Malformed."""
+        if (watched := self._state.watched_kind(obj)) in RUNTIME_KINDS and watched:
+            metadata = Raw(obj).at("metadata")
+            key = watched.key_of(metadata.text("namespace") or self.namespace, metadata.text("name"))
+            self._state.put(watched.resource, key, watched.read(Raw(obj)))
 
     def check(self, obj: Json) -> Json | None:
         """The decision record, or None for an object that makes no pods. Raises Malformed."""
         metadata = Raw(obj).at("metadata")
         namespace = metadata.text("namespace") or self.namespace
-        if adapter := adapter_for(obj):
+        if (adapter := self._state.kinds.adapter_for(obj)) and adapter is not GANG:
             mutation = self._admit(adapter, obj, namespace)
             workload, decision, patched = mutation.candidate.workload, mutation.decision, mutation.obj
+        elif makes_whole(obj):
+            (workload, decision), patched = self._admit_made(obj, namespace), obj
         elif made := made_by(obj):
             label = read_queue_name(Raw(obj)).label
             workload, decision = self._admit_copies(*made, namespace, label)
             workload, patched = replace(workload, kind=obj["kind"], name=metadata.text("name")), obj
             if label and label != workload.queue_name.label and decision.reason != Reason.EXEMPT:
                 decision = replace(decision, warnings=(*decision.warnings, _label_unused(label, workload)))
-        elif not watched_kind(obj) and _may_make_pods(obj):
+        elif not self._state.watched_kind(obj) and _may_make_pods(obj):
             workload, patched = Workload("", str(obj.get("kind")), namespace, metadata.text("name")), obj
             decision = Decision(Verdict.SKIP, Reason.NOT_GOVERNED, warnings=(_unknown_kind(obj),))
         else:
@@ -77,7 +96,7 @@ class Preview:
 
         A Namespace or LimitRange that is created with the workloads bears on those that follow it.
         """
-        watched, raw = watched_kind(obj), Raw(obj)
+        watched, raw = self._state.watched_kind(obj), Raw(obj)
         if watched and watched in CATALOG_KINDS:
             key = (namespace if watched.namespaced else "", raw.at("metadata").text("name"))
             if key[1] not in self._state.catalog.all(watched.resource, key[0]):
@@ -95,16 +114,70 @@ class Preview:
             label = owners_label or inherited_queue(candidate.workload.owner, partial(state.controller, namespace))
             candidate = with_queue_label(candidate, label, state.read)
         candidate = replace(candidate, workload=replace(candidate.workload, submitter=self.user))
+        if not replicated and (mutation := self._as_member(candidate)):
+            return mutation
+        case = New(waits=True) if adapter is GANG else NEW
+        decision = decide.decide(candidate.workload, Snapshot(state).replacing(candidate.workload), case)
+        return self._stamped(replace(candidate, templates_frozen=adapter is GANG), decision, replicated=replicated)
+
+    def _as_member(self, candidate: Candidate) -> Mutation | None:
+        """A pod of a group. The one that makes the group complete gets the answer for all of it."""
+        state, workload = self._state, candidate.workload
+        member = member_in(candidate, state.kinds, by_kubernetes=False)
+        if not (
+            member and state.policy.enforces(workload.namespace) and is_governed(workload, state.policy, state.plugins)
+        ):
+            return None
+        identity = gang_of(workload.namespace, member)
+        if identity in self._groups and member.source != Source.PLAIN:
+            return None
+        mutation = admit_member(candidate, member, source_of(identity, member, state), state)
+        if not (mutation and mutation.stamp):
+            return mutation
+        self._decided += 1
+        name = workload.name or f"{workload.generate_name}{self._decided}"
+        stored = set_at(set_at(mutation.obj, ("metadata", "namespace"), workload.namespace), ("metadata", "name"), name)
+        state.put(workload.resource, (workload.namespace, name), read_pod(Raw(stored)))
+        gang, warnings = Gang(identity, state), mutation.decision.warnings
+        if gang.stored or identity in self._groups:
+            return mutation
+        if not gang.wanted:
+            cause = Objection(incomplete(member.of, len(gang.gated), gang.size), lasting=False)
+            return replace(mutation, decision=replace(mutation.decision, obstacles=(cause,)))
+        whole = gang_candidate(identity, gang.wanted, self.user, state)
+        decision = self._groups[identity] = self._stamped(whole, decide_gang(whole, state)).decision
+        warnings = tuple(dict.fromkeys((*warnings, *decision.warnings)))
+        return Mutation(whole, replace(decision, warnings=warnings), mutation.obj)
+
+    def _admit_made(self, obj: Json, namespace: str) -> tuple[Workload, Decision]:
+        state, name = self._state, Raw(obj).at("metadata").text("name")
+        nothing, skipped = Workload("", obj["kind"], namespace, name), Decision(Verdict.SKIP, Reason.NOT_GOVERNED)
+        try:
+            made = made_whole(
+                obj,
+                namespace,
+                lambda runtime: state.catalog.all(*runtime[:2]).get(runtime.name),
+                partial(governed_part, namespace=namespace, state=state),
+            )
+        except RuntimeNotFound as error:
+            return nothing, replace(skipped, warnings=(f"{error}. Give the runtime with -f or --cluster",))
+        if made is None:
+            return nothing, skipped
+        workload, decision = self._admit_copies(*made, namespace, "")
+        return replace(workload, kind=obj["kind"], top_owner=None), decision
+
+    def _stamped(self, candidate: Candidate, decision: Decision, *, replicated: bool = False) -> Mutation:
+        state = self._state
         self._decided += 1
         # The same from run to run, so that output can be compared.
         decision_id = hashlib.sha256(f"{self._decided}/{candidate.workload.title}".encode()).hexdigest()[:20]
-        decision = decide.decide(candidate.workload, Snapshot(state).replacing(candidate.workload))
         # A count stands in for the time, where only the order matters.
         mutation = mutation_for(
             candidate, decision, state, decision_id, self._decided * (decision.verdict == Verdict.WAIT)
         )
         if mutation.stamp:
-            self._assume(mutation, mutation.stamp, REPLICA if replicated else read_evictability(adapter, Raw(bare)))
+            evictability = REPLICA if replicated else read_evictability(candidate.adapter, Raw(candidate.obj))
+            self._assume(mutation, mutation.stamp, evictability)
         return mutation
 
     def _assume(self, mutation: Mutation, stamp: Stamp, evictability: Evictability) -> None:
@@ -122,19 +195,25 @@ class Preview:
         self, adapter: Adapter, obj: Json, copies: int, namespace: str, label: str
     ) -> tuple[Workload, Decision]:
         """Stops at the first that is not admitted, whose answer then stands for all."""
-        admit = partial(self._admit, adapter, obj, namespace, label, replicated=adapter.is_pod)
-        mutations = [admit()]
-        while len(mutations) < copies and mutations[-1].decision.verdict == Verdict.ADMIT:
-            mutations.append(admit())
-        workload, decision = mutations[-1].candidate.workload, mutations[-1].decision
+        name, mutations = Raw(obj).at("metadata").text("name"), list[Mutation]()
+        while not mutations or (len(mutations) < copies and mutations[-1].decision.verdict == Verdict.ADMIT):
+            # Creates of one name would share a charge.
+            copy = set_at(obj, ("metadata", "name"), f"{name}-{len(mutations)}") if name and mutations else obj
+            mutations.append(self._admit(adapter, copy, namespace, label, replicated=adapter.is_pod))
+        workload, decision = mutations[0].candidate.workload, mutations[-1].decision
         if copies == 1:
             return workload, decision
-        workload = replace(workload, pod_sets=(replace(workload.pod_sets[0], count=copies),))
+        workload = replace(workload, pod_sets=tuple(replace(e, count=e.count * copies) for e in workload.pod_sets))
         if decision.verdict == Verdict.ADMIT:
-            parts = by_flavor(each.decision.assignments[0] for each in mutations)
-            return workload, replace(decision, assignments=parts)
+            by_pod_set = zip(*(each.decision.assignments for each in mutations), strict=True)
+            return workload, replace(
+                decision, assignments=tuple(part for each in by_pod_set for part in by_flavor(each))
+            )
         if decision.verdict != Verdict.SKIP:
-            note = f"its pods are decided one by one: {len(mutations) - 1} of {copies} fit, and this is about the next"
+            unit = "pods" if adapter.is_pod else "groups"
+            note = (
+                f"its {unit} are decided one by one: {len(mutations) - 1} of {copies} fit, and this is about the next"
+            )
             decision = replace(decision, warnings=(*decision.warnings, note))
         return workload, decision
 

@@ -1,6 +1,6 @@
 """The two webhook configurations. Their conditions keep all other work away, even while we are down."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from webhook.admission.submitters import CONTROLLER_MANAGER, SYSTEM_ACCOUNTS
 from webhook.model import keys
@@ -10,7 +10,9 @@ from webhook.mutation.additions import ANNOTATIONS
 from webhook.policy.compiled import Policy
 from webhook.state.owners import CONTROLLER_KINDS
 from webhook.workloads.adapter import Adapter
-from webhook.workloads.kinds import ADAPTERS, POD
+from webhook.workloads.controllers import CEL_TEMPLATES, CONTROLLER_TYPES
+from webhook.workloads.declared import cel_path
+from webhook.workloads.kinds import GANG, POD, Kinds, kinds_of
 
 DEFAULT_NAME = "gpuwarden"
 TIMEOUT_SECONDS = 15
@@ -22,7 +24,8 @@ _ANNOTATIONS = {"admissions.enforcer/disabled": "true"}
 
 _STAMP = f"{{0}}.?metadata.?annotations[?'{keys.STAMP}'].orValue('')"
 _SUBMITTER = f"{{0}}.?metadata.?annotations[?'{keys.SUBMITTER}'].orValue('')"
-_IS_CONTROLLER = f"object.kind in {[each.kind for each in CONTROLLER_KINDS.values()]}"
+_TYPE = "object.apiVersion + '/' + object.kind"
+_IS_CONTROLLER = f"{_TYPE} in {['/'.join(each) for each in CONTROLLER_TYPES]}"
 _MIN_MEMBER = f"{{0}}.?metadata.?annotations[?'{keys.MIN_MEMBER}'].orValue('')"
 _QUEUE = " + '/' + ".join(
     f"{{0}}.?metadata.?{field}[?'{key}'].orValue('')"
@@ -82,7 +85,7 @@ def configurations(policy: Policy, url: str, ca_bundle: str, name: str = DEFAULT
 def scope(policy: Policy, phase: str) -> Json:
     """The fields that follow the policy."""
     exempt = {"key": keys.NAMESPACE_NAME, "operator": "NotIn", "values": sorted(policy.exempt_namespaces)}
-    rules = [_rule(each, [each.plural], ["CREATE", "UPDATE"]) for each in ADAPTERS]
+    rules = [_rule(each, [each.plural], ["CREATE", "UPDATE"]) for each in kinds_of(policy)]
     if phase == "validate":
         rules.append(_rule(POD, ["pods/resize", "pods/ephemeralcontainers"], ["UPDATE"]))
     else:
@@ -110,8 +113,9 @@ def _rule(adapter: Adapter | WatchedKind, resources: list[str], operations: list
 
 
 def _condition(policy: Policy, phase: str) -> str:
-    parts = f"[dyn(object)] + (object.kind == '{POD.kind}' ? [] : {_templates('object')})"
-    governed = _governed(policy, parts, _by_kind(_asks_outside_templates))
+    kinds = kinds_of(policy)
+    parts = f"[dyn(object)] + (object.apiVersion == '{POD.api_version}' ? [] : {_templates(kinds, 'object')})"
+    governed = _governed(policy, parts, _by_kind(kinds, _asks_outside_templates))
     ephemeral = (
         f"[object.spec.?ephemeralContainers.orValue([])].exists(cs, size(cs) > {_MAX_CONTAINERS} ||\n"
         f"  cs.map(c, {_CONTAINER_COST} + {_COST_OF_ENV}).sum() > {_COST_BUDGET} || {_exposes('cs')})"
@@ -121,12 +125,19 @@ def _condition(policy: Policy, phase: str) -> str:
     child = f"request.operation == 'CREATE' && object.?metadata.?labels[?'{keys.POD_SET}'].hasValue()"
     controller = f"{_IS_CONTROLLER} ? {_needs_its_submitter(policy)} :\n" if phase == "mutate" else ""
     return (
-        f"{child} ? true :\n{controller}"
+        f"{child} ? true :\n{_TYPE} == '{GANG.api_version}/{GANG.kind}' ? {_is_news_of_a_gang()} :\n{controller}"
         f"request.?subResource.orValue('') == 'ephemeralcontainers' ? {ephemeral} :\n"
         f"request.operation == 'CREATE' || request.?subResource.orValue('') == 'resize' || {_differs(_QUEUE)} ?\n"
         f"{governed} || request.operation != 'CREATE' && {stamped} :\n"
-        f"{_differs(_STAMP)} || {stamped} &&\n({_by_kind(_asks_for_more)} ||\n{_drops_our_fields()})"
+        f"{_differs(_STAMP)} || {stamped} &&\n({_by_kind(kinds, _asks_for_more)} ||\n{_drops_our_fields(kinds)})"
     )
+
+
+def _is_news_of_a_gang() -> str:
+    """CEL for a ControllerRevision. Only those with our label are ours."""
+    labelled = f"{{0}}.?metadata.?labels[?'{keys.GANG}'].hasValue()"
+    changes = (labelled, _STAMP, f"{{0}}{cel_path(GANG.suspend_path)}.orValue('')")
+    return f"{labelled.format('object')} && (request.operation == 'CREATE' ||\n{' || '.join(map(_differs, changes))})"
 
 
 def _needs_its_submitter(policy: Policy) -> str:
@@ -135,34 +146,39 @@ def _needs_its_submitter(policy: Policy) -> str:
     system = (
         f"{user} == '{CONTROLLER_MANAGER}' || {user}.startsWith('{SYSTEM_ACCOUNTS}') && {user}.endsWith('-controller')"
     )
-    template = "dyn({0}.spec.?jobTemplate.?spec.orValue({0}.spec).template)"
-    parts = f"[dyn(object), dyn(object.spec.?jobTemplate.orValue(object)), {template.format('object')}]"
+    templates = _cases({"/".join(each): f"dyn({CEL_TEMPLATES[each[1]]})" for each in CONTROLLER_TYPES})
+    # Its runtime may have the GPUs.
+    governed = _governed(policy, f"[dyn(object)] + {templates.replace('{0}', 'object')}", "object.kind == 'TrainJob'")
     return (
         f"!({system}) && (\n"
         f"(request.operation == 'CREATE' ? {_SUBMITTER.format('object')} != '' : {_differs(_SUBMITTER)}) ||\n"
-        f"(request.operation == 'CREATE' || {_SUBMITTER.format('oldObject')} == '' && {_differs(template)}) &&\n"
-        f"{_governed(policy, parts, 'false')})"
+        f"(request.operation == 'CREATE' || {_SUBMITTER.format('oldObject')} == '' && {_differs(templates)}) &&\n"
+        f"{governed})"
     )
 
 
-def _by_kind(expression: Callable[[Adapter], str]) -> str:
+def _by_kind(kinds: Kinds, expression: Callable[[Adapter], str]) -> str:
+    return _cases({f"{each.api_version}/{each.kind}": expression(each) for each in kinds.submitted})
+
+
+def _cases(by_type: Mapping[str, str]) -> str:
     """The last case needs no test of its own."""
-    kinds: dict[str, list[str]] = {}
-    for each in ADAPTERS:
-        kinds.setdefault(expression(each), []).append(f"'{each.api_version}/{each.kind}'")
-    *most, last = kinds
-    cases = (f"object.apiVersion + '/' + object.kind in [{', '.join(kinds[text])}] ? {text} :\n" for text in most)
+    types: dict[str, list[str]] = {}
+    for name, text in by_type.items():
+        types.setdefault(text, []).append(name)
+    *most, last = types
+    cases = (f"{_TYPE} in {types[text]} ? {text} :\n" for text in most)
     return f"({''.join(cases)}{last})"
 
 
-def _templates(obj: str) -> str:
-    return _by_kind(lambda each: f"dyn({each.cel_templates.replace('{0}', obj)})")
+def _templates(kinds: Kinds, obj: str) -> str:
+    return _by_kind(kinds, lambda each: f"dyn({each.cel_templates.replace('{0}', obj)})")
 
 
 def _asks_outside_templates(adapter: Adapter) -> str:
     cases = [adapter.cel_requests]
     if path := adapter.volcano_queue_path:
-        cases.append(f"!(object.?{'.?'.join(path)}.orValue('') in ['', 'default'])")
+        cases.append(f"!(object{cel_path(path)}.orValue('') in ['', 'default'])")
     return f"({' || '.join(cases)})"
 
 
@@ -189,7 +205,7 @@ def _governed(policy: Policy, parts: str, outside_templates: str) -> str:
 
 def _marked() -> str:
     """CEL for labels or annotations `m` that ask for us. Keys are looked up; only a small map is searched for slips."""
-    present = (keys.STAMP, keys.POD_SET, keys.QUEUE, *keys.TOPOLOGY_ANNOTATIONS, keys.GROUP_NAME)
+    present = (keys.STAMP, keys.POD_SET, keys.QUEUE, keys.POD_GROUP, *keys.TOPOLOGY_ANNOTATIONS, keys.GROUP_NAME)
     harmless = {**dict.fromkeys(keys.VOLCANO_QUEUE_ANNOTATIONS, "default"), keys.NUMA_POLICY: "none"}
     cases = (
         *(f"'{key}' in m" for key in (*present, keys.NETWORK_MODE, keys.NETWORK_TIER)),
@@ -227,22 +243,22 @@ def _asks_for_more(adapter: Adapter) -> str:
     else:
         cases = [adapter.cel_growth]
     if adapter.suspend_path:
-        suspended = f"{{0}}.?{'.?'.join(adapter.suspend_path)}.orValue(false)"
+        suspended = f"{{0}}{cel_path(adapter.suspend_path)}.orValue(false)"
         cases.append(f"{suspended.format('oldObject')} && !{suspended.format('object')}")
     return f"({' || '.join(cases)})"
 
 
-def _drops_our_fields() -> str:
+def _drops_our_fields(kinds: Kinds) -> str:
     """CEL for an update that drops what we added. Templates are compared as sets: CEL walks a map in any order."""
     fields = ", ".join(f"dyn(t.{each})" for each in _RESTORED)
-    both = f"[{_templates('oldObject')},\n{_templates('object')}].map(ts, ts.map(t, [{fields}]))"
-    of_job = f"{_differs(_MIN_MEMBER)} || {_by_kind(_changes_volcano_queue)}"
+    both = f"[{_templates(kinds, 'oldObject')},\n{_templates(kinds, 'object')}].map(ts, ts.map(t, [{fields}]))"
+    of_job = f"{_differs(_MIN_MEMBER)} || {_by_kind(kinds, _changes_volcano_queue)}"
     return f"[{both}].exists(both, both[0].exists(before, !(before in both[1]))) || {of_job}"
 
 
 def _changes_volcano_queue(adapter: Adapter) -> str:
     path = adapter.volcano_queue_path
-    return _differs(f"{{0}}.?{'.?'.join(path)}.orValue('')") if path else "false"
+    return _differs(f"{{0}}{cel_path(path)}.orValue('')") if path else "false"
 
 
 def _differs(expression: str) -> str:

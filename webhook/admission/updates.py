@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import DRY_RUN_ID, Call
-from webhook.admission.review import ALLOWED, Response
+from webhook.admission.review import ALLOWED, Response, denied
 from webhook.admission.validate import validate_stamped
-from webhook.engine.cases import NEW, Case, Growing
+from webhook.engine.cases import Case, Growing, New
 from webhook.engine.validation import refusal
 from webhook.model import keys
 from webhook.model.decision import Reason
@@ -14,13 +14,17 @@ from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.stamp import Stamp, State, stamp_of, stamp_text
 from webhook.mutation.admit import Candidate, admit_workload
 from webhook.mutation.patches import difference
-from webhook.mutation.stamping import at_full_size, is_held_back, restored
+from webhook.mutation.stamping import at_full_size, is_held_back, restored, with_markers
 from webhook.state.leadership import Unavailable
 from webhook.workloads.adapter import Adapter
+from webhook.workloads.gang import ONLY_OURS, is_gang
+from webhook.workloads.kinds import GANG
 
 
 def mutate_update(assumptions: Assumptions, call: Call, old: Json) -> Response:
     adapter, stored, arriving = call.adapter, stamp_of(old), stamp_of(call.obj)
+    if adapter is GANG and not is_gang(old):
+        return denied(403, ONLY_OURS)
     if arriving and _is_another(arriving, stored) and _was_decided(assumptions, call, arriving):
         return ALLOWED
     if adapter.is_pod and stamp_text(call.obj) and _resumes(adapter, old, call.obj):
@@ -32,12 +36,13 @@ def mutate_update(assumptions: Assumptions, call: Call, old: Json) -> Response:
         call.read(call.obj)
     obj = restored(adapter, call.obj, old)
     if stored is None or not _needs_admission(adapter, stored, old, obj):
+        obj = with_markers(adapter, obj) if stored and adapter is not GANG and adapter.is_elastic(Raw(obj)) else obj
         return Response(patch=difference(call.obj, obj))
     obj = at_full_size(adapter, obj, stored) if _resumes(adapter, old, obj) else obj
     workload = replace(call.read(obj), suspended=False)
     candidate = Candidate(adapter, obj, workload, stored, adapter.templates_frozen(Raw(old)))
     with assumptions.as_leader() as state:
-        case: Case = NEW
+        case: Case = New(waits=workload.top_owner is not None)
         if _is_running(adapter, stored, old) and any(each.count for each in adapter.templates(Raw(old))):
             plan, running = state.accounts.plan(workload.uid), state.accounts.kept_assignments(workload.uid)
             if not (plan and running and workload.uid in state.running().by_uid):
@@ -102,6 +107,8 @@ def asks_for_more(adapter: Adapter, stored: Stamp, old: Json, new: Json) -> bool
         return False
     if _resumes(adapter, old, new):
         return True
+    if adapter.is_elastic(Raw(new)):
+        return False
     before = {each.name: each.count for each in adapter.templates(Raw(old))}
     grows = any(each.count > before.get(each.name, 0) for each in adapter.templates(Raw(new)))
     return grows and stored.state == State.ADMITTED

@@ -3,7 +3,7 @@
 import fnmatch
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -42,11 +42,15 @@ class Query:
     def matches(self, entry: Entry) -> bool:
         if not self.since <= entry.time < self.until:
             return False
-        get = entry.record.get
-        return all(
-            pattern.match(get(key) or "") or (key in _ALSO and pattern.match(get(_ALSO[key]) or ""))
-            for key, pattern in self._compiled
-        )
+        return all(any(map(pattern.match, _values(entry.record, key))) for key, pattern in self._compiled)
+
+
+def _values(record: Json, key: str) -> Iterator[str]:
+    yield record.get(key) or ""
+    if key in _ALSO:
+        yield record.get(_ALSO[key]) or ""
+    if isinstance(owner := record.get("owner"), dict) and isinstance(owner.get(key), str):
+        yield owner[key]
 
 
 def parse_moment(text: str, now: float) -> float:

@@ -11,11 +11,11 @@ from webhook.model.decision import Charge, Decision, Reason, Verdict, by_resourc
 from webhook.model.instant import MICROSECONDS, format_timestamp
 from webhook.model.quantities import PODS, excess, format_resources, total
 from webhook.model.raw import Json
-from webhook.model.workload import Identity, PodSet, Workload
+from webhook.model.workload import Identity, Owner, PodSet, Workload
 from webhook.policy.compiled import Policy
 from webhook.scheduler.actions import Evict
 from webhook.state.releases import Release
-from webhook.workloads.kinds import BY_RESOURCE, title_of
+from webhook.workloads.kinds import kind_of, title_of
 
 SCHEMA_VERSION = 1
 
@@ -40,7 +40,8 @@ def decision_record(workload: Workload, decision: Decision, policy: Policy) -> J
         "schemaVersion": SCHEMA_VERSION,
         "kind": workload.kind,
         "namespace": workload.namespace,
-        "name": workload.name or workload.generate_name,
+        "name": workload.identity.shown_name or workload.generate_name,
+        **_owned_by(workload.top_owner),
         "verdict": decision.verdict.value,
         "reason": decision.reason.value,
         "message": describe(workload, decision),
@@ -86,6 +87,7 @@ def logged_release(release: Release, policy: Policy, usage: Charge, now: int) ->
     return {
         **_about("release", release.identity, Reason.RELEASED.value, happened, release.queue, now),
         "uid": release.uid,
+        **_owned_by(release.top_owner),
         "released": _formatted(release.charge),
         "queueUsage": queue_usage(policy, release.queue, usage, {}),
         "policyRevision": policy.revision,
@@ -97,6 +99,7 @@ def logged_eviction(evict: Evict, running: Running, policy: Policy, now: int) ->
     return {
         **_about("eviction", evict.identity, evict.reason.value, f"is evicted {evict.cause}", running.queue, now),
         "uid": evict.uid,
+        **_owned_by(running.top_owner),
         "submitter": running.submitter or None,
         "evicted": _formatted(running.usage),
         "ranSeconds": max(0, now - running.admitted_at) // MICROSECONDS if running.admitted_at else None,
@@ -123,7 +126,11 @@ def _about(event: str, identity: Identity, reason: str, happened: str, queue: st
 
 
 def _reference(identity: Identity) -> Json:
-    return {"kind": BY_RESOURCE[identity.resource].kind, "namespace": identity.namespace, "name": identity.name}
+    return {"kind": kind_of(identity), "namespace": identity.namespace, "name": identity.shown_name}
+
+
+def _owned_by(owner: Owner | None) -> Json:
+    return {"owner": {"kind": owner.kind, "name": owner.name}} if owner else {}
 
 
 def _formatted(charge: Charge) -> dict[str, str]:

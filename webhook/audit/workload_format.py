@@ -186,10 +186,20 @@ RUNTIME_CLASS = Layout(
 # Attributes that are stored elsewhere in the record, that come from the policy, or that only nodes are judged by.
 NOT_STORED: Mapping[Layout, tuple[str, ...]] = {
     WORKLOAD: (
-        *("kind", "namespace", "name", "generate_name", "uid", "submitter", "owner", "preempts"),
+        *("kind", "namespace", "name", "generate_name", "uid", "submitter", "owner", "top_owner", "preempts"),
         *("warnings", "warnings_if_waiting"),
     ),
-    POD_SET: ("volume_claims", "exclusive", "quota_only", "plugins", "rules", "labels", "neighbor", "owner"),
+    POD_SET: (
+        "in_pod_group",
+        "volume_claims",
+        "exclusive",
+        "quota_only",
+        "plugins",
+        "rules",
+        "labels",
+        "neighbor",
+        "owner",
+    ),
     TOPOLOGY: ("by_tier",),
     GPU: ("never_shared",),
     RUNTIME_CLASS: (),

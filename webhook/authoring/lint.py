@@ -13,6 +13,7 @@ from webhook.model.text import listed, suggestion
 from webhook.policy.compiled import Policy
 from webhook.policy.parsing import SCHEMAS, Contents
 from webhook.policy.rules import check_rules
+from webhook.workloads.kinds import is_built_in
 
 # A kind, a namespace and a name.
 _Key = tuple[str, str, str]
@@ -34,6 +35,7 @@ def warnings_of(files: Mapping[str, bytes], policy: Policy) -> list[Finding]:
     contents.add_all(found)
     check_rules(contents)
     remarks = (*_unused(policy), *_unreachable(policy), *_quotas(policy), *_lent_for_good(policy), *_caps(policy))
+    remarks += tuple(_kinds(policy))
     return sorted(
         {*contents.warnings, *(documents[key].finding(path, text) for key, path, text in remarks if key in documents)}
     )
@@ -123,6 +125,19 @@ def _caps(policy: Policy) -> Iterator[_Remark]:
         for resource in (each for each in behaviour.per_user if is_extended(each) and each not in covered):
             cause = f"no queue has quota for {resource}{suggestion(resource, covered)}"
             yield _SETTINGS, ("spec", *place, "perUser", resource), cause
+
+
+def _kinds(policy: Policy) -> Iterator[_Remark]:
+    for index, each in enumerate(policy.settings.kinds):
+        at = ("spec", "kinds", index)
+        if is_built_in(each):
+            yield _SETTINGS, (*at, "kind"), f"gpuwarden knows {each.kind} itself, so this description is not used"
+        elif not (each.finished.conditions or each.finished.path):
+            yield (
+                _SETTINGS,
+                (*at, "kind"),
+                f"has no `finished`, so each {each.kind} keeps its quota until it is deleted",
+            )
 
 
 def _quotas(policy: Policy) -> Iterator[_Remark]:

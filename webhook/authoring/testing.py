@@ -112,6 +112,7 @@ class _Runner:
         records = []
         for document in documents:
             try:
+                preview.foresee(document.data)
                 records.append(preview.check(document.data))
             except Malformed as error:
                 raise InputError([document.finding((), str(error))]) from None

@@ -16,8 +16,9 @@ from webhook.model.raw import Json, Malformed, Raw, quoted
 from webhook.model.text import counted, listed, printable, suggestion
 from webhook.mutation.patches import pointer
 from webhook.mutation.stamping import STAMP_PATH
-from webhook.workloads.kinds import ADAPTERS
+from webhook.workloads.kinds import BUILT_IN, OPERATOR_TYPES
 
+_TYPES = (*((each.api_version, each.kind) for each in BUILT_IN.submitted), *OPERATOR_TYPES)
 _COLOURS = {"admit": "green", "wait": "yellow", "deny": "red", "skip": "bright_black"}
 
 
@@ -81,6 +82,11 @@ def decide_documents(preview: Preview, documents: list[Document]) -> list[Json]:
     records, findings, seen = [], [], set()
     for document in documents:
         try:
+            preview.foresee(document.data)
+        except Malformed as error:
+            raise InputError([document.finding((), str(error))]) from None
+    for document in documents:
+        try:
             _check_type(document.data)
             if record := preview.check(document.data):
                 record["warnings"] += slips_in(document.data)
@@ -105,12 +111,10 @@ def _check_type(obj: Json) -> None:
     version, kind = obj["apiVersion"], obj["kind"]
     # Any other group with a dot in its name may have a kind of this name.
     group = version.partition("/")[0]
-    versions = [
-        each.api_version for each in ADAPTERS if each.kind == kind and ("." not in group or each.group == group)
-    ]
+    versions = [own for own, each in _TYPES if each == kind and ("." not in group or own.startswith(f"{group}/"))]
     if versions and version not in versions:
         raise Malformed(("apiVersion",), f"a {kind} has {' or '.join(versions)}, not {quoted(version)}")
-    served = [each.kind for each in ADAPTERS if each.api_version == version]
+    served = [each for own, each in _TYPES if own == version]
     if kind not in served and kind.lower() in map(str.lower, served):
         raise Malformed(("kind",), f"unknown kind {quoted(kind)}{suggestion(kind, served)}")
 

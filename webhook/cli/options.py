@@ -75,14 +75,14 @@ class Cluster:
         fill(state, readable(read_documents(self.files, MAX_SNAPSHOT_BYTES)))
         return state
 
-    def documents(self, own_namespace: str, *, may_be_empty: bool = False) -> Generator[Document, None, None]:
+    def documents(self, policy: Policy, *, may_be_empty: bool = False) -> Generator[Document, None, None]:
         found, remarks = read_documents(self.files, MAX_SNAPSHOT_BYTES), list[str]()
         with progress("Reading the cluster", None):
             if connection := self.connection():
                 from webhook.diagnosis.listing import list_cluster
                 from webhook.kube.api import Api
 
-                found = list_cluster(Api(connection), own_namespace, remarks.append)
+                found = list_cluster(Api(connection), policy, remarks.append)
             first = next(found, None)
             if not (first or may_be_empty):
                 raise unusable(", ".join(self.files), "holds no objects; did the command that wrote it fail?")
@@ -91,7 +91,7 @@ class Cluster:
             note(f"warning: {remark}")
 
     def survey(self, policy: Policy, *, may_be_empty: bool = False) -> Survey:
-        with contextlib.closing(self.documents(policy.own_namespace, may_be_empty=may_be_empty)) as documents:
+        with contextlib.closing(self.documents(policy, may_be_empty=may_be_empty)) as documents:
             return take_survey(policy, documents)
 
     def load(self, policy: Policy) -> ClusterState:

@@ -129,7 +129,7 @@ def simulate(
         )
     policies = {str(each): read_policy(each) for each in dict.fromkeys(policy_dirs)}
     first = next(iter(policies.values()))
-    with contextlib.closing(cluster.documents(first.own_namespace)) as found:
+    with contextlib.closing(cluster.documents(first)) as found:
         documents = list(found)
     state = take_survey(first, documents).state
     if not state.nodes.all():

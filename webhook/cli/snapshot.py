@@ -30,7 +30,8 @@ def snapshot(policy_dir: Path | None, cluster: Cluster, namespace: str, output: 
       gpuwarden snapshot --kubeconfig FILE > cluster.yaml
     """
     # Whole before any of it is printed: half a snapshot would pass for an emptier cluster.
-    objects = snapshot_of(cluster.documents(namespace), read_policy(policy_dir, namespace))
+    policy = read_policy(policy_dir, namespace)
+    objects = snapshot_of(cluster.documents(policy), policy)
     if output == "json":
         echo_array(objects)
     else:

@@ -8,7 +8,6 @@ from webhook.state.assumed import AssumedWorkload
 from webhook.state.leadership import Unavailable
 from webhook.state.records import JobRecord, PodRecord
 from webhook.state.stale import stale_kinds
-from webhook.state.watched import WORKLOAD_KINDS
 
 _LOOK_AGAIN_SECONDS = 5.0
 
@@ -36,5 +35,6 @@ def _may_be_stored(assumed: AssumedWorkload, assumptions: Assumptions) -> bool:
     except Unavailable:
         # The others are still looked up.
         return True
-    record = WORKLOAD_KINDS[assumed.identity.resource].read(Raw(obj)) if obj else None
+    kind = assumptions.shared.watched.get(assumed.identity.resource)
+    record = kind.read(Raw(obj)) if kind and obj else None
     return isinstance(record, PodRecord | JobRecord) and assumed.shown_by(record)

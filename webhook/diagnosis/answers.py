@@ -11,7 +11,7 @@ from webhook.model.obstacles import BehindInLine, KeptFor, Obstacle, QuotaShortf
 from webhook.model.pod_rules import Rule
 from webhook.model.raw import Json
 from webhook.model.workload import Identity
-from webhook.workloads.kinds import BY_RESOURCE
+from webhook.workloads.kinds import kind_of
 
 # The states in which nothing is wrong.
 SETTLED = ("running", "finished")
@@ -44,9 +44,9 @@ class Answer:
 
     def to_json(self) -> Json:
         return {
-            "kind": BY_RESOURCE[self.identity.resource].kind,
+            "kind": kind_of(self.identity),
             "namespace": self.identity.namespace,
-            "name": self.identity.name,
+            "name": self.identity.shown_name,
             "state": self.state,
             "reason": self.reason or None,
             "summary": self.summary,

@@ -5,7 +5,6 @@ from webhook.diagnosis.survey import Survey
 from webhook.kube import journal
 from webhook.model.raw import Raw
 from webhook.state.assumed import AssumedWorkload
-from webhook.workloads.kinds import BY_RESOURCE
 
 
 def assume_in_flight(survey: Survey) -> list[AssumedWorkload] | None:
@@ -15,7 +14,8 @@ def assume_in_flight(survey: Survey) -> list[AssumedWorkload] | None:
             found = journal.decode(Raw(lease).at("metadata", "annotations").text(journal.ANNOTATION), 0)
         except ValueError:
             continue
+        known = survey.state.kinds.by_resource
         return survey.state.inherit(
-            each for each in found.assumed if each.stamp.assignments and each.identity.resource in BY_RESOURCE
+            each for each in found.assumed if each.stamp.assignments and each.identity.resource in known
         )
     return None

@@ -10,20 +10,23 @@ from webhook.kube.api import Api, ApiError
 from webhook.model.json_text import BadJson, read_json
 from webhook.model.raw import Json
 from webhook.model.workload import POD_RESOURCE
-from webhook.plugins.registry import WATCHED
-from webhook.state.watched import NODES
+from webhook.plugins.registry import PLUGINS
+from webhook.policy.compiled import Policy
+from webhook.state.watched import NODES, watched_kinds
+from webhook.workloads.kinds import kinds_of
 
 
-def list_cluster(api: Api, own_namespace: str, warn: Callable[[str], None]) -> Iterator[Document]:
+def list_cluster(api: Api, policy: Policy, warn: Callable[[str], None]) -> Iterator[Document]:
     """Lists every kind. Only nodes and pods are a must: a researcher may not be allowed to list the rest.
 
     A custom resource that is broken is named in the header.
     """
     listed, refused, unreadable, taken_at = [], [], dict[str, str](), datetime.now(UTC)
-    custom = {each.resource for each in WATCHED.values() if each.is_custom}
-    sources = [(each.api_version, each.kind, each.collection, each.query, each.resource) for each in WATCHED.values()]
+    watched = watched_kinds(PLUGINS, kinds_of(policy)).values()
+    custom = {each.resource for each in watched if each.is_custom}
+    sources = [(each.api_version, each.kind, each.collection, each.query, each.resource) for each in watched]
     for kind, version in snapshots.EXTRA_KINDS.items():
-        inside = f"namespaces/{own_namespace}/" if kind in (snapshots.LEASE, snapshots.CERTIFICATE) else ""
+        inside = f"namespaces/{policy.own_namespace}/" if kind in (snapshots.LEASE, snapshots.CERTIFICATE) else ""
         sources.append((version, kind, f"/apis/{version}/{inside}{kind.lower()}s", {}, ""))
     for version, kind, path, query, resource in sources:
         try:

@@ -6,16 +6,17 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 
-from webhook.diagnosis.redaction import REDACTED, redacted
+from webhook.diagnosis.redaction import redacted
 from webhook.files.documents import Document
 from webhook.files.errors import InputError
 from webhook.model.raw import Json, Malformed, Raw, quoted
-from webhook.plugins.registry import PLUGINS, WATCHED, watched_kind
+from webhook.plugins.registry import PLUGINS, WATCHED
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import API_VERSION
 from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
 from webhook.state.loading import fill
+from webhook.workloads.trimming import REDACTED
 
 KIND = "Snapshot"
 VERSION = 1
@@ -75,7 +76,7 @@ def readable(documents: Iterable[Document]) -> Iterator[Document]:
 
 def snapshot_of(documents: Iterable[Document], policy: Policy) -> list[Json]:
     """Kinds that gpuwarden does not read, such as Secrets, are left out."""
-    objects = [header((), None)]
+    objects, state = [header((), None)], ClusterState(policy, PLUGINS, Clock().wall)
 
     def kept() -> Iterator[Document]:
         for document in documents:
@@ -85,8 +86,9 @@ def snapshot_of(documents: Iterable[Document], policy: Policy) -> list[Json]:
                 objects[0] = obj
             # An object that cannot be read is reported by `fill`.
             with contextlib.suppress(Malformed):
-                if is_extra(obj) or ((watched := watched_kind(obj)) and watched.only in (None, watched.key(Raw(obj)))):
-                    objects.append(redacted(obj))
+                watched = state.watched_kind(obj)
+                if is_extra(obj) or (watched and watched.only in (None, watched.key(Raw(obj)))):
+                    objects.append(redacted(obj, state.kinds))
 
-    fill(ClusterState(policy, PLUGINS, Clock().wall), kept())
+    fill(state, kept())
     return objects

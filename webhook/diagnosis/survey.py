@@ -10,14 +10,15 @@ from webhook.files.errors import InputError
 from webhook.kube import recent_use
 from webhook.model.instant import MICROSECONDS
 from webhook.model.raw import Json, Malformed, Raw
-from webhook.model.workload import Identity
-from webhook.plugins.registry import PLUGINS, watched_kind
+from webhook.model.workload import POD_RESOURCE, Identity
+from webhook.plugins.registry import PLUGINS
 from webhook.policy.compiled import Policy
 from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
 from webhook.state.loading import fill
 from webhook.state.stale import set_stale
-from webhook.workloads.kinds import BY_RESOURCE
+from webhook.workloads.adapter import Adapter
+from webhook.workloads.kinds import BUILT_IN, kind_of
 
 
 @dataclass
@@ -39,6 +40,9 @@ class Survey:
     def has_policy(self) -> bool:
         """Without one no queue is known, so no decision can be made again."""
         return bool(self.policy.revision)
+
+    def adapter(self, identity: Identity) -> Adapter:
+        return self.state.kinds.by_resource[identity.resource]
 
     def created(self, identity: Identity) -> datetime | None:
         return moment(Raw(self.workloads.get(identity)).at("metadata").text("creationTimestamp"))
@@ -77,8 +81,10 @@ def moment(text: str) -> datetime | None:
 
 def reference_to(identity: Identity) -> str:
     """As `why` and kubectl take it."""
-    adapter = BY_RESOURCE[identity.resource]
-    return f"{adapter.short_name or adapter.kind.lower()}/{identity.name} -n {identity.namespace}"
+    adapter = BUILT_IN.by_resource.get(identity.resource)
+    return (
+        f"{(adapter and adapter.short_name) or kind_of(identity).lower()}/{identity.shown_name} -n {identity.namespace}"
+    )
 
 
 def _keep(survey: Survey, obj: Json) -> None:
@@ -92,9 +98,9 @@ def _keep(survey: Survey, obj: Json) -> None:
             set_stale(survey.state, resource, cause)
     elif snapshots.is_extra(obj) or (obj.get("apiVersion"), obj.get("kind")) == ("v1", "Event"):
         survey.others.setdefault(obj["kind"], []).append(obj)
-    elif (watched := watched_kind(obj)) and watched.resource in BY_RESOURCE:
+    elif (watched := survey.state.watched_kind(obj)) and watched.resource in survey.state.kinds.by_resource:
         phase = raw.at("status").text("phase", "Pending")
-        if phase != "Pending" and BY_RESOURCE[watched.resource].is_pod:
+        if phase != "Pending" and watched.resource == POD_RESOURCE:
             created = raw.at("metadata").text("creationTimestamp")
             obj = {"metadata": {"creationTimestamp": created}, "status": {"phase": phase}}
         survey.workloads[Identity(watched.resource, *watched.key(raw))] = obj

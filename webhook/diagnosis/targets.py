@@ -4,26 +4,42 @@ from webhook.diagnosis.survey import Survey, reference_to
 from webhook.files.errors import unusable
 from webhook.model.raw import quoted
 from webhook.model.text import listed, suggestion
-from webhook.model.workload import Identity
+from webhook.model.workload import GANG_RESOURCE, Identity
 from webhook.state.cluster import ClusterState
 from webhook.state.stale import stale_kinds
 from webhook.workloads.adapter import Adapter
-from webhook.workloads.kinds import ADAPTERS
+from webhook.workloads.controllers import CONTROLLER_TYPES
+from webhook.workloads.kinds import kind_of
+from webhook.workloads.members import gang_name
 
 # Kinds that are known only through what they own, with kubectl's short names.
-_OWNERS = {"Deployment": "deploy", "ReplicaSet": "rs", "StatefulSet": "sts", "DaemonSet": "ds", "CronJob": "cj"}
+_OWNERS = {
+    "Deployment": "deploy",
+    "ReplicaSet": "rs",
+    "StatefulSet": "sts",
+    "DaemonSet": "ds",
+    "CronJob": "cj",
+    "TrainJob": "",
+    "RayJob": "",
+    "RayService": "",
+    "LeaderWorkerSet": "lws",
+    "PodGroup": "pg",
+}
+_GROUPS = {kind: version.partition("/")[0] for version, kind in CONTROLLER_TYPES}
 
 
 def find_targets(survey: Survey, reference: str, namespace: str) -> list[Identity]:
     """One object; or for a Deployment and its like, all that it owns."""
     word, _, name = reference.rpartition("/")
     word = word.lower()
-    adapters = [each for each in ADAPTERS if not word or word in _names_of(each)]
+    kinds = survey.state.kinds.submitted
+    adapters = [each for each in kinds if not word or word in _names_of(each)]
     owner = next((kind for kind, short in _OWNERS.items() if word in _owner_names(kind, short)), None)
     if not (adapters or owner):
-        known = [*dict.fromkeys(each.short_name or each.kind.lower() for each in ADAPTERS), *map(str.lower, _OWNERS)]
-        raise unusable(reference, f"unknown kind {quoted(word)}{suggestion(word, known)}; use {listed(known, 16)}")
-    if owner and (owned := _owned_by(survey.state, owner, name, namespace)):
+        known = [*dict.fromkeys(each.short_name or each.kind.lower() for each in kinds), *map(str.lower, _OWNERS)]
+        raise unusable(reference, f"unknown kind {quoted(word)}{suggestion(word, known)}; use {listed(known, 40)}")
+    state = survey.state
+    if owner and (owned := _gangs_of(state, owner, name, namespace) or _owned_by(state, owner, name, namespace)):
         return owned
     # A job object before a pod of the same name.
     for adapter in sorted(adapters, key=lambda each: each.is_pod):
@@ -34,6 +50,8 @@ def find_targets(survey: Survey, reference: str, namespace: str) -> list[Identit
 
 def pods_of(state: ClusterState, uid: str) -> list[Identity]:
     """Its own pods and those of the job objects below it, less the finished ones."""
+    if (job := state.job(uid)) and job.gang:
+        return sorted(each.identity for each in state.members.of(job.identity) if not each.finished)
     return sorted(
         identity
         for identity, pod in state.pods.items()
@@ -49,8 +67,18 @@ def _names_of(adapter: Adapter) -> set[str]:
 
 
 def _owner_names(kind: str, short: str) -> set[str]:
-    group = "batch" if kind == "CronJob" else "apps"
-    return {short, *(f"{kind.lower()}{plural}{tail}" for plural in ("", "s") for tail in ("", f".{group}"))}
+    tails = ("", f".{_GROUPS[kind]}") if kind in _GROUPS else ("", ".scheduling.x-k8s.io", ".scheduling.volcano.sh")
+    return {short, *(f"{kind.lower()}{plural}{tail}" for plural in ("", "s") for tail in tails)} - {""}
+
+
+def _gangs_of(state: ClusterState, kind: str, name: str, namespace: str) -> list[Identity]:
+    """Each gang; or its pods, while it is not stored. A LeaderWorkerSet's group may also be named by itself."""
+    gangs = {*state.members.made_from(namespace, name), Identity(GANG_RESOURCE, namespace, gang_name(kind, name))}
+    return [
+        found
+        for gang in sorted(each for each in gangs if kind_of(each) == kind)
+        for found in ([gang] if gang in state.jobs else sorted(pod.identity for pod in state.members.of(gang)))
+    ]
 
 
 def _owned_by(state: ClusterState, kind: str, name: str, namespace: str) -> list[Identity]:
@@ -67,6 +95,8 @@ def _owned_by(state: ClusterState, kind: str, name: str, namespace: str) -> list
 
 
 def _not_found(survey: Survey, resources: set[str], name: str, namespace: str, owner: str | None) -> str:
+    if owner and (found := survey.state.owners.named(owner, namespace, name)) and (found.suspended or found.finished):
+        return f"it {'has finished' if found.finished else 'is suspended'}, and has no pod or job"
     if owner:
         return (
             f"no {owner} of that name has a pod or job in namespace {namespace}. If they are being refused, "

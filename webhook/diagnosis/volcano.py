@@ -4,7 +4,6 @@ from webhook.diagnosis.survey import Survey
 from webhook.model import keys
 from webhook.model.raw import Raw
 from webhook.model.workload import Identity
-from webhook.workloads.kinds import BY_RESOURCE
 
 ADVICE = (
     "Volcano's proportion plugin counts a waiter's gated pods as its queue's demand. Use the capacity plugin in its "
@@ -22,11 +21,11 @@ def rival_waiters(survey: Survey, pod: Identity) -> dict[Identity, str]:
     waiters = {
         each
         for each in (*held, *(each.identity for each in state.pending))
-        if not BY_RESOURCE[each.resource].suspend_path
+        if each in survey.workloads and not survey.adapter(each).suspend_path
     }
     record = state.pods[pod]
     owner = state.owner_of(pod.namespace, record.owner.uid) if record.owner else None
-    has_group = owner and BY_RESOURCE[owner.identity.resource].makes_pod_group
+    has_group = owner and owner.adapter.makes_pod_group
     own = _queue_of(survey, owner.identity if owner and has_group else pod)
     queues = {each: _queue_of(survey, each) for each in sorted(waiters) if _is_volcanos(survey, each)}
     return {each: queue for each, queue in queues.items() if queue != own}
@@ -40,6 +39,6 @@ def _is_volcanos(survey: Survey, identity: Identity) -> bool:
 def _queue_of(survey: Survey, identity: Identity) -> str:
     """As Volcano reads it, whatever queue it is charged to."""
     raw = Raw(survey.workloads[identity])
-    if path := BY_RESOURCE[identity.resource].volcano_queue_path:
+    if path := survey.adapter(identity).volcano_queue_path:
         return raw.at(*path[:-1]).text(path[-1]) or "default"
     return raw.at("metadata", "annotations").text(keys.VOLCANO_QUEUE) or "default"

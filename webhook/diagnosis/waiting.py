@@ -35,7 +35,7 @@ from webhook.scheduler.pending import decide_pending, with_victims
 from webhook.simulation.forecast import estimate_starts, present_of
 from webhook.state.pending import PendingWorkload
 from webhook.state.snapshot import Snapshot
-from webhook.workloads.kinds import BY_RESOURCE, title_of
+from webhook.workloads.kinds import title_of
 
 _ABOUT_NODES = (RoomShortfall, RuleShortfall, PluginShortfall, GroupShortfall)
 _WAITS_FOR = {
@@ -51,7 +51,7 @@ NEEDS_POLICY = "Ask again with --policy DIR, the folder that gpuwarden runs with
 
 def stored_workload(survey: Survey, identity: Identity) -> Workload:
     """As if it were running, since that is the question."""
-    adapter = BY_RESOURCE[identity.resource]
+    adapter = survey.adapter(identity)
     return replace(survey.state.read(adapter, survey.workloads[identity], identity.namespace), suspended=False)
 
 
@@ -143,8 +143,10 @@ def explain_suspended(survey: Survey, identity: Identity) -> Answer:
         add_decision(survey, answer, workload, decision)
     elif decision.verdict == Verdict.ADMIT:
         answer.details.append("Resumed now, it would be admitted.")
-    path = ".".join(BY_RESOURCE[identity.resource].suspend_path or ())
-    answer.advice.insert(0, f"Set {path} to false to resume it.")
+    job = survey.state.jobs[identity]
+    where = f" on its {job.top_owner.kind}" if job.top_owner and job.top_owner.kind != "RayService" else ""
+    advice = f"Set {'.'.join(job.adapter.suspend_path or ())} to false{where} to resume it."
+    answer.advice.insert(0, "Its pods are being deleted, and new ones join the line." if job.gang else advice)
     answer.reason = Reason.SUSPENDED
     return answer
 

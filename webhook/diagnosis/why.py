@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from webhook.diagnosis.answers import Answer, mend_node
+from webhook.diagnosis.answers import SETTLED, Answer, mend_node
 from webhook.diagnosis.nodes import outage_of
 from webhook.diagnosis.pending import explain_pending
 from webhook.diagnosis.survey import Survey
@@ -17,6 +17,7 @@ from webhook.diagnosis.waiting import (
     stored_workload,
 )
 from webhook.engine.slots import is_lost
+from webhook.explain.gangs import incomplete
 from webhook.model import keys
 from webhook.model.decision import Reason, Verdict
 from webhook.model.instant import MICROSECONDS
@@ -25,11 +26,14 @@ from webhook.model.spans import format_span
 from webhook.model.stamp import State
 from webhook.model.text import counted, listed
 from webhook.model.workload import Identity
-from webhook.mutation.admit import Candidate, admit_pod
+from webhook.mutation.admit import Candidate, admit_pod, place_of
+from webhook.mutation.gangs import Gang
+from webhook.scheduler.adoption import decide_adoption
+from webhook.state.members import gang_of
 from webhook.state.records import JobRecord, PodRecord
 from webhook.state.stale import stale_kinds
-from webhook.workloads.kinds import BY_RESOURCE, POD, title_of
-from webhook.workloads.pod import MAIN
+from webhook.workloads.kinds import POD, title_of
+from webhook.workloads.members import gang_named_by
 from webhook.workloads.volcano_job import is_aborted
 
 # The Warning events of an object, by its namespace and UID.
@@ -67,6 +71,11 @@ def _latest_warnings(events: Events, namespace: str, uid: str) -> list[str]:
 
 def explain_some(survey: Survey, identities: list[Identity], events: Events) -> Answer:
     """Explains several workloads. The first that does not run stands for the others."""
+    if identities[1:] and any(each in survey.state.jobs for each in identities):
+        answers = [explain(survey, each, events) for each in identities]
+        first = next((each for each in answers if each.state not in SETTLED), answers[0])
+        running = sum(each.state in SETTLED for each in answers)
+        return replace(first, details=[*first.details, f"This is one of {len(answers)}, of which {running} run."])
     stuck = [each for each in identities if not _runs(survey, each)]
     if not stuck and len(identities) > 1:
         return Answer(identities[0], "running", f"All {len(identities)} pods are running.")
@@ -109,15 +118,21 @@ def _explain_job(survey: Survey, job: JobRecord, events: Events) -> Answer:
     identity = job.identity
     if pending := survey.state.pending.get(identity):
         return explain_waiter(survey, pending)
+    if job.waiting and job.top_owner and (top := survey.state.owners.top_of(job)):
+        how = "has finished" if top.finished else "was evicted, and will be resumed" if top.evicted else "is suspended"
+        summary = f"{title_of(identity)} is out of line: its {job.top_owner.kind} {job.top_owner.name} {how}."
+        return Answer(identity, "suspended", summary, Reason.SUSPENDED, queue=job.waiting.queue)
     if job.stamp and job.stamp.state == State.WAITING and not job.unadopted:
         return _explain_out_of_line(survey, identity, job.stamp.queue)
-    manager = BY_RESOURCE[identity.resource].managed_by(Raw(survey.workloads[identity]))
+    manager = job.adapter.managed_by(Raw(survey.workloads[identity]))
     if manager and not pods_of(survey.state, job.uid):
         summary = f"{title_of(identity)} is managed by {manager}, and has no pods in this cluster."
         advice = "gpuwarden leaves it alone. Ask that controller where it runs."
         return Answer(identity, "podless", summary, "ManagedElsewhere", advice=[advice])
     if job.suspended:
         return explain_suspended(survey, identity)
+    if growth := _explain_growth(survey, job):
+        return growth
     pods, wanted = pods_of(survey.state, job.uid), sum(job.counts.values())
     if not all(_runs(survey, each) for each in pods):
         return replace(explain_some(survey, pods, events), identity=identity)
@@ -138,10 +153,23 @@ def _explain_job(survey: Survey, job: JobRecord, events: Events) -> Answer:
         if decision.verdict in (Verdict.DENY, Verdict.WAIT):
             answer.details.append("gpuwarden did not admit it, and would not now:")
             add_decision(survey, answer, workload, decision)
+    about = f"{identity.resource} {identity.name}"
+    if job.gang:
+        about = f"{job.top_owner.kind.lower()} {job.top_owner.name}" if job.top_owner else "pods"
     answer.advice.append(
-        f"Its controller retries by itself. For its events: kubectl describe {identity.resource} {identity.name} "
-        f"-n {identity.namespace}"
+        f"Its controller retries by itself. For its events: kubectl describe {about} -n {identity.namespace}"
     )
+    return answer
+
+
+def _explain_growth(survey: Survey, job: JobRecord) -> Answer | None:
+    decision = decide_adoption(job, survey.state) if job.unadopted and job.running and survey.has_policy else None
+    if not (job.stamp and decision and decision.verdict != Verdict.ADMIT):
+        return None
+    has, wants = sum(each.count for each in job.stamp.assignments), sum(job.counts.values())
+    summary = f"{title_of(job.identity)} is admitted for {has} of its {wants} pods. The rest are gated until they fit."
+    answer = Answer(job.identity, "gated", summary)
+    add_decision(survey, answer, stored_workload(survey, job.identity), decision)
     return answer
 
 
@@ -194,13 +222,17 @@ def _explain_pod(survey: Survey, pod: PodRecord, events: Events) -> Answer:
 
 def _explain_gated_child(survey: Survey, pod: PodRecord, root: str, events: Events) -> Answer:
     job, identity = survey.state.job(root), pod.identity
+    if gang_named_by(root) and (answer := _explain_member(survey, pod)):
+        return answer
     if job and (job.suspended or (job.stamp and job.stamp.state == State.WAITING)):
         answer = _explain_job(survey, job, events)
         answer.details.append(f"{title_of(identity)} is gated until then.")
         return replace(answer, identity=identity)
-    workload = stored_workload(survey, identity)
+    if job and (growth := _explain_growth(survey, job)):
+        return replace(growth, identity=identity)
+    workload, root = stored_workload(survey, identity), job.uid if job else root
     answer = Answer(identity, "gated", f"{workload.title} is gated until it gets a slot of its owner's plan.")
-    unreadable = [each for each in stale_kinds(survey.state) if each in BY_RESOURCE]
+    unreadable = [each for each in stale_kinds(survey.state) if each in survey.state.kinds.by_resource]
     if job is None and unreadable:
         answer.reason = Reason.UNAVAILABLE
         answer.details.append(f"Its owner was not found, and {listed(unreadable)} cannot be listed.")
@@ -222,13 +254,33 @@ def _explain_gated_child(survey: Survey, pod: PodRecord, root: str, events: Even
     return answer
 
 
+def _explain_member(survey: Survey, pod: PodRecord) -> Answer | None:
+    """None if its gang is stored, and has a place for it."""
+    identity, member = pod.identity, pod.member
+    gang = Gang(gang_of(identity.namespace, member), survey.state) if member else None
+    if not (member and gang) or gang.leaves_out(member):
+        workload = stored_workload(survey, identity)
+        answer = Answer(identity, "gated", f"{workload.title} is no part of a gang, and is gated until it fits.")
+        if survey.has_policy:
+            add_decision(survey, answer, workload, decide_as_new(survey, workload))
+        return answer
+    if gang.stored and not (gang.stored.running and gang.holds_back(member)):
+        return None
+    if member.source.is_pod_group and not gang.wanted:
+        summary = f"{title_of(identity)} {incomplete(member.of, len(gang.gated), gang.size)}."
+        advice = "Create the others. If they are being refused, `gpuwarden audit list --verdict deny` says why."
+        return Answer(identity, "gated", summary, "GroupIncomplete", advice=[advice])
+    summary = f"{title_of(identity)} is gated until its gang is decided, once any pods of an earlier one have gone."
+    advice = f"If it stays so, see its Events, and run `gpuwarden doctor`: kubectl describe pod {identity.name}"
+    return Answer(identity, "gated", summary, "AboutToStart", advice=[f"{advice} -n {identity.namespace}"])
+
+
 def _planned_nodes(survey: Survey, pod: Identity, job: JobRecord) -> list[str]:
     """The node of its rank if that slot is open to it, or else those of all open slots."""
-    raw = Raw(survey.workloads[pod])
-    slots = survey.state.accounts.slots(job.uid, raw.at("metadata", "labels").text(keys.POD_SET, MAIN))
+    pod_set, rank = place_of(Raw(survey.workloads[pod]), job.uid, survey.state)
+    slots = survey.state.accounts.slots(job.uid, pod_set)
     if slots is None:
         return []
     open_slots = sorted(filter(None, {*slots.vacant, *slots.stranded(survey.state.nodes)}))
-    rank = BY_RESOURCE[job.identity.resource].rank(raw, slots.assignment.count)
     own = slots.by_rank[rank : rank + 1] if rank is not None else ()
     return [each for each in own if each in open_slots] or open_slots

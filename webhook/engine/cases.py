@@ -15,6 +15,8 @@ class New:
     avoid: tuple[str, ...] = ()
     # For a pod that replaces an evicted one: as in Pending.
     preemptions: int = 0
+    # For what is made from an object that was accepted earlier. Nobody would read its refusal.
+    waits: bool = False
 
 
 @dataclass(frozen=True, slots=True)

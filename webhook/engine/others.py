@@ -9,7 +9,7 @@ from webhook.engine.room import NodeSnapshot
 from webhook.model.decision import Charge, Nomination
 from webhook.model.quantities import Resources
 from webhook.model.selectors import Requirement
-from webhook.model.workload import Identity, Workload
+from webhook.model.workload import Identity, Owner, Workload
 from webhook.workloads.adapter import Stop
 
 
@@ -45,6 +45,7 @@ class Running:
     preemptions: int = 0
     # One of its pods that is not stopping yet.
     live_pod: Identity | None = None
+    top_owner: Owner | None = None
 
 
 def without_work(nodes: NodeSnapshot, gone: Sequence[Running]) -> NodeSnapshot:

@@ -66,7 +66,7 @@ def resolve(workload: Workload, view: PolicyView, running_in: str = "") -> Resol
     for pod_set in pod_sets:
         if refused := check_against_queue(pod_set, policy, queue, plugins):
             return refused
-    priority, limit = priority_of(workload, view), limit_of(workload, behaviour)
+    priority, limit = priority_of(workload, view), limit_of(workload, behaviour, policy)
     if (
         not running_in
         and workload.settled_priority is None

@@ -10,13 +10,14 @@ from webhook.model.text import listed, suggestion
 from webhook.model.workload import Workload
 from webhook.policy.compiled import Policy, Queue
 from webhook.policy.settings import Behaviour
-from webhook.workloads.kinds import BY_RESOURCE
+from webhook.workloads.kinds import kinds_of
 
 
-def limit_of(workload: Workload, behaviour: Behaviour) -> int:
+def limit_of(workload: Workload, behaviour: Behaviour, policy: Policy) -> int:
     """The time limit that is enforced on it, in seconds; 0 for none."""
     wanted = _wanted_limit(workload, behaviour)
-    return wanted if wanted and workload.placeable and BY_RESOURCE[workload.resource].can_be_ended else 0
+    adapter = kinds_of(policy).by_resource.get(workload.resource) if wanted and workload.placeable else None
+    return wanted if adapter and adapter.can_be_ended else 0
 
 
 def _wanted_limit(workload: Workload, behaviour: Behaviour) -> int:

@@ -202,7 +202,8 @@ class Turn:
         )
         if isinstance(self._case, New) and reason != Reason.IMPOSSIBLE and not waits:
             # One that was created suspended expects to wait. So does a pod whose forerunner is still stopping.
-            waits = self._workload.suspended or bool(self._others and self._others.is_replacing(self._workload))
+            waits = self._case.waits or self._workload.suspended
+            waits = waits or bool(self._others and self._others.is_replacing(self._workload))
         if isinstance(self._case, Pending) or (waits and self._can_wait):
             return self._waiting(reason, obstacles)
         return Decision(Verdict.DENY, reason, self._resolved.queue_name, obstacles=obstacles)

@@ -25,6 +25,7 @@ def is_governed(workload: Workload, policy: Policy, plugins: Sequence[Plugin]) -
         return False
     return bool(workload.queue_name or workload.problems) or any(
         each.marked
+        or each.in_pod_group
         or each.topology
         or each.exposing_containers
         or each.has_device_claims

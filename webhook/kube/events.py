@@ -8,8 +8,7 @@ from datetime import UTC, datetime
 
 from webhook.kube.api import Api, ApiError
 from webhook.model.raw import Json
-from webhook.model.workload import Identity
-from webhook.state.watched import WORKLOAD_KINDS
+from webhook.model.workload import Owner
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +22,12 @@ class Events:
         self._api = api
         self._queue: queue.Queue[Json] = queue.Queue(_MAX_QUEUED)
 
-    def emit(self, identity: Identity, uid: str, reason: str, message: str, *, warning: bool = False) -> None:
-        watched, now = WORKLOAD_KINDS[identity.resource], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        about = {"apiVersion": watched.api_version, "kind": watched.kind, "namespace": identity.namespace}
+    def emit(self, namespace: str, about: Owner, reason: str, message: str, *, warning: bool = False) -> None:
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        kind = {"apiVersion": about.api_version, "kind": about.kind}
         event = {
-            "metadata": {"generateName": "gpuwarden-", "namespace": identity.namespace},
-            "involvedObject": {**about, "name": identity.name, "uid": uid},
+            "metadata": {"generateName": "gpuwarden-", "namespace": namespace},
+            "involvedObject": {**kind, "namespace": namespace, "name": about.name, "uid": about.uid},
             "type": "Warning" if warning else "Normal",
             "reason": reason,
             "message": " ".join(message.split())[:_LONGEST_MESSAGE],

@@ -40,7 +40,7 @@ class Informer:
         # The last failure, until it is heard from again; and when the attempts that failed began and ended.
         self.error = ""
         self.failing_since = self.failed_at = 0.0
-        self._listed = self._discarded = False
+        self._listed = self._discarded = self._outdated = False
         self._api, self._shared, self._timing = api, shared, timing
         self._version = 0
         self._must_reach = 0
@@ -69,12 +69,18 @@ class Informer:
         self._shared.apply(self.watched.resource, [(key, None) for key in self._known.copy()], 0)
         self._discarded = True
 
+    def read_again(self, watched: WatchedKind) -> None:
+        """For a kind whose description has changed. Any thread may call it."""
+        self.watched, self._outdated = watched, True
+
     def run(self, stop: threading.Event) -> None:
         failures, must_list = 0, True
         while not stop.is_set():
             if self._discarded:
                 self._listed, self._known, must_list = False, dict.fromkeys(self._known, 0), True
                 self._discarded = False
+            if self._outdated:
+                self._outdated, self._known, must_list = False, dict.fromkeys(self._known, 0), True
             attempted_at = time.monotonic()
             try:
                 if must_list and not self.list():
@@ -116,7 +122,7 @@ class Informer:
             refused = error.status == 403 and (self.watched.only or self.watched.optional)
             if not (refused or (self.watched.is_custom and error.status == 404)):
                 raise
-            if self.watched.optional and not self._listed:
+            if refused and self.watched.optional and not self._listed:
                 log.warning("doing without %s, which it may not list: %s", self.watched.resource, error)
             installed = False
         self._shared.apply(self.watched.resource, [(key, None) for key in gone], 0)
@@ -167,7 +173,7 @@ class Informer:
                 self._version, self.error = version_of(events[-1]["object"]), ""
                 # After a pause of this process, what waited in the socket is no newer than the watch's end.
                 self._heard_at = min(time.monotonic(), started + timing.silence_seconds)
-            if stop.is_set():
+            if stop.is_set() or self._outdated:
                 return
         if time.monotonic() - started > timing.watch_seconds / 2:
             self._heard_at = min(time.monotonic(), started + timing.silence_seconds)

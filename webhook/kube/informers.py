@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from webhook.kube import journal
 from webhook.kube.api import Api
 from webhook.kube.informer import Informer, WatchTiming
-from webhook.plugins.registry import WATCHED
+from webhook.model.watched import WatchedKind
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.shared import SharedState
 from webhook.state.stale import set_stale, unlistable_jobs
-from webhook.state.watched import WORKLOAD_KINDS
+from webhook.workloads.kinds import BUILT_IN
 
 log = logging.getLogger(__name__)
 
@@ -21,17 +21,21 @@ class Informers:
     """Nothing is decided without Kubernetes' own kinds. A custom resource that fails alone is set aside as stale."""
 
     def __init__(self, api: Api, shared: SharedState, timing: WatchTiming | None = None) -> None:
-        self._shared, self._timing = shared, timing or WatchTiming()
-        self.all = [Informer(api, watched, shared, self._timing) for watched in WATCHED.values()]
+        self._api, self._shared, self._timing = api, shared, timing or WatchTiming()
+        self._watched, self._stops = shared.watched, dict[Informer, threading.Event]()
+        self.all = [Informer(api, watched, shared, self._timing) for watched in self._watched.values()]
         # Those that are not stale. It is replaced whole, and so needs no lock.
         self._needed = self.all
         # For the Lease to carry.
         self.stale_jobs: tuple[AssumedWorkload, ...] = ()
         self._reviewed_at = self._built_in_sound_since = time.monotonic()
 
-    def start(self, stop: threading.Event) -> None:
+    def run(self, stop: threading.Event) -> None:
         for informer in self.all:
-            threading.Thread(target=informer.run, args=(stop,), name=informer.watched.resource, daemon=True).start()
+            self._start(informer)
+        stop.wait()
+        for each in list(self._stops.values()):
+            each.set()
 
     def list_once(self) -> None:
         for informer in self.all:
@@ -65,6 +69,8 @@ class Informers:
 
     def review(self) -> None:
         """Sets aside the custom resources that have broken, and takes back those that work again. Call it often."""
+        if self._watched is not (watched := self._shared.watched):
+            self._follow(watched)
         now = time.monotonic()
         # When the API server or this process has been away, each kind gets time to come back with the others.
         paused = now - self._reviewed_at > self._timing.patience_seconds
@@ -77,6 +83,28 @@ class Informers:
                     self._take_back(each)
             elif each.watched.is_custom and self._fails_alone(each, now):
                 self._set_aside(each)
+
+    def _start(self, informer: Informer) -> None:
+        stop = self._stops[informer] = threading.Event()
+        threading.Thread(target=informer.run, args=(stop,), name=informer.watched.resource, daemon=True).start()
+
+    def _follow(self, watched: Mapping[str, WatchedKind]) -> None:
+        """Watches the kinds that the policy describes now. A new one is stale until it has been listed."""
+        known = {each.watched.resource: each for each in self.all}
+        with self._shared.locked() as state:
+            for resource in known.keys() - watched.keys():
+                self._stops.pop(known.pop(resource)).set()
+                set_stale(state, resource, None)
+            for resource, kind in watched.items():
+                if resource not in known:
+                    known[resource] = Informer(self._api, kind, self._shared, self._timing)
+                    set_stale(state, resource, "it is new in the policy, and has not been listed yet")
+                    self._start(known[resource])
+                elif resource in state.kinds.by_resource and resource not in BUILT_IN.by_resource:
+                    # Also if it is the same: it may have been dropped and put back since the last look.
+                    known[resource].read_again(kind)
+            self._needed = [each for each in self._needed if each in self._stops]
+            self.all, self._watched = list(known.values()), watched
 
     def _is_sound(self, informer: Informer) -> bool:
         return informer.synced and not informer.error and not self._is_nearly_too_old(informer)
@@ -97,7 +125,7 @@ class Informers:
             set_stale(state, resource, cause)
             self._needed = [each for each in self._needed if each is not informer]
         # A job keeps its charge. But an old report would keep other work off room that has long been free.
-        if resource not in WORKLOAD_KINDS:
+        if resource not in self._shared.kinds.by_resource:
             informer.discard()
         self._note_stale_jobs()
 

@@ -25,8 +25,6 @@ from webhook.state.assumed import COMMITTED_SECONDS, AssumedWorkload
 from webhook.state.cluster import ClusterState
 from webhook.state.leadership import NotLeader, Unavailable
 from webhook.state.shared import SharedState
-from webhook.state.watched import FETCHED_KINDS
-from webhook.workloads.kinds import BY_RESOURCE
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +97,8 @@ class LeaderElector:
             raise batch.error
 
     def fetch(self, identity: Identity) -> Json | None:
-        kind = FETCHED_KINDS[identity.resource]
+        if not (kind := self._shared.watched.get(identity.resource)):
+            return None
         try:
             return self._api.find(kind.path(identity.namespace, identity.name), timeout=4.0)
         except ApiError as error:
@@ -151,7 +150,7 @@ class LeaderElector:
             # A successor gets the tentative ones too, so that it does not plan onto their nodes.
             all_assumed = tuple(each for each in state.assumed.values() if leaving or _is_worth_writing(each))
             all_assumed += self._informers.stale_jobs
-            versions = {name: version for name, version in self._shared.versions.items() if name in BY_RESOURCE}
+            versions = {name: seen for name, seen in self._shared.versions.items() if name in state.kinds.by_resource}
             if leaving or time.monotonic() - self._recent_use_at >= _RECENT_USE_SECONDS:
                 self._recent_use, self._recent_use_at = recent_use.encode(state.users.recent_use), time.monotonic()
             if leaving:

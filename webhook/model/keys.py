@@ -8,6 +8,11 @@ GATE = "gpuwarden.io/admission"
 HOLD = "gpuwarden.io/hold"
 # On a Deployment, a CronJob and their like: who created it.
 SUBMITTER = "gpuwarden.io/submitter"
+# On a RayJob that we have suspended, and will resume once its cluster has gone.
+EVICTED = "gpuwarden.io/evicted"
+# The label of a ControllerRevision that stands for a gang, and the annotations that hold what can change of it.
+GANG = "gpuwarden.io/gang"
+GANG_SUSPENDED, GANG_COUNTS = "gpuwarden.io/suspended", "gpuwarden.io/counts"
 
 HOSTNAME = "kubernetes.io/hostname"
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
@@ -40,6 +45,27 @@ TOPOLOGY_ANNOTATIONS = (
     SLICE_CONSTRAINTS,
 )
 GROUP_NAME = TOPOLOGY_PREFIX + "group-name"
+POD_GROUP = KUEUE_PREFIX + "pod-group-name"
+POD_GROUP_SIZE = KUEUE_PREFIX + "pod-group-total-count"
+POD_GROUP_INDEX = KUEUE_PREFIX + "pod-group-pod-index"
+POD_GROUP_INDEX_LABEL = KUEUE_PREFIX + "pod-group-pod-index-label"
+POD_GROUP_FAST = KUEUE_PREFIX + "pod-group-fast-admission"
+POD_GROUP_SERVING = KUEUE_PREFIX + "pod-group-serving"
+POD_GROUP_RETRIABLE = KUEUE_PREFIX + "retriable-in-group"
+POD_GROUP_ANNOTATIONS = (
+    POD_GROUP,
+    POD_GROUP_SIZE,
+    POD_GROUP_INDEX_LABEL,
+    POD_GROUP_FAST,
+    POD_GROUP_SERVING,
+    POD_GROUP_RETRIABLE,
+)
+COSCHEDULING_GROUP = "scheduling.x-k8s.io/pod-group"
+VOLCANO_GROUP = "scheduling.k8s.io/group-name"
+
+LWS_NAME = "leaderworkerset.sigs.k8s.io/name"
+LWS_SIZE = "leaderworkerset.sigs.k8s.io/size"
+LWS_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 
 JOBSET = "jobset.sigs.k8s.io/"
 EXCLUSIVE_TOPOLOGY = "alpha.jobset.sigs.k8s.io/exclusive-topology"
@@ -76,6 +102,12 @@ READ_ANNOTATIONS = (
     PREEMPTABLE,
     EXCLUSIVE_TOPOLOGY,
     NODE_SELECTOR_STRATEGY,
+    *POD_GROUP_ANNOTATIONS,
+    VOLCANO_GROUP,
+    LWS_SIZE,
+    LWS_EXCLUSIVE,
+    GANG_SUSPENDED,
+    GANG_COUNTS,
 )
 
 PREFERRED_AFFINITY = "preferredDuringSchedulingIgnoredDuringExecution"

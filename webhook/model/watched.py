@@ -18,6 +18,8 @@ class WatchedKind:
     namespaced: bool = False
     # Set when one object is all that we may read.
     only: Key | None = None
+    # Set when only the objects with this label are ours to read.
+    label: str = ""
     # Set when the plural and the group do not tell it from another kind.
     alias: str = ""
     # Set when an installation may lack the right to read it, and then does without.
@@ -38,7 +40,8 @@ class WatchedKind:
 
     @property
     def query(self) -> dict[str, str]:
-        return {"fieldSelector": f"metadata.name={self.only[1]}"} if self.only else {}
+        selectors = {"fieldSelector": self.only and f"metadata.name={self.only[1]}", "labelSelector": self.label}
+        return {name: selector for name, selector in selectors.items() if selector}
 
     @property
     def is_custom(self) -> bool:
@@ -61,4 +64,5 @@ def kind_among(kinds: Iterable[WatchedKind], obj: Json) -> WatchedKind | None:
     """The object's kind, in its own version if there are several."""
     group = str(obj.get("apiVersion") or "").rpartition("/")[0]
     alike = [each for each in kinds if (each.group, each.kind) == (group, obj.get("kind"))]
+    alike = [each for each in alike if not each.label or each.label in Raw(obj).at("metadata", "labels").data]
     return min(alike, key=lambda each: each.api_version != obj.get("apiVersion"), default=None)

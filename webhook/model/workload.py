@@ -9,6 +9,13 @@ from webhook.model.quantities import Resources
 from webhook.model.selectors import NodeAffinity, Toleration
 
 POD_RESOURCE = "pods"
+# Where a gang that has no job object is kept, under a name like statefulset.web.
+GANG_RESOURCE = "controllerrevisions.apps"
+_GANG_KINDS = {each.lower(): each for each in ("LeaderWorkerSet", "StatefulSet", "PodGroup")}
+
+
+def gang_kind(name: str) -> str:
+    return _GANG_KINDS.get(name.partition(".")[0], "Gang")
 
 
 class Identity(NamedTuple):
@@ -17,6 +24,10 @@ class Identity(NamedTuple):
     resource: str
     namespace: str
     name: str
+
+    @property
+    def shown_name(self) -> str:
+        return self.name.split(".", 1)[-1] if self.resource == GANG_RESOURCE else self.name
 
 
 class QueueName(NamedTuple):
@@ -99,6 +110,8 @@ class PodSet:
     exposing_containers: tuple[str, ...] = ()
     has_device_claims: bool = False
     marked: bool = False
+    # One of Kueue's, which cannot start unless we see all its pods.
+    in_pod_group: bool = False
     # Empty for the default scheduler.
     scheduler: str = ""
     # Pod sets of one group share a flavor and a topology domain.
@@ -139,6 +152,8 @@ class Workload:
     queue_name: QueueName = NO_QUEUE
     pod_sets: tuple[PodSet, ...] = ()
     owner: Owner | None = None
+    # The TrainJob, RayJob or the like that it was made from.
+    top_owner: Owner | None = field(default=None, compare=False)
     suspended: bool = False
     # False for pods whose node is already settled: DaemonSet, mirror and nodeName pods.
     placeable: bool = True
@@ -165,4 +180,4 @@ class Workload:
 
     @property
     def title(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name or self.generate_name + '*'}"
+        return f"{self.kind} {self.namespace}/{self.identity.shown_name or self.generate_name + '*'}"

@@ -164,4 +164,4 @@ def could_be_ours(added: Json, template: Raw, policy: Policy) -> Json:
             },
         },
     }
-    return lacking({}, merged(ours, volcano.queue_fields(raw)))
+    return lacking({}, merged(ours, volcano.queue_fields(raw, policy)))

@@ -15,8 +15,8 @@ from webhook.mutation.patches import set_at
 from webhook.mutation.stamping import STAMP_PATH, stamped, with_waiting, without_flavor
 from webhook.state.cluster import ClusterState
 from webhook.state.snapshot import Snapshot
-from webhook.workloads.adapter import Adapter, Stop
-from webhook.workloads.kinds import ADAPTERS, BY_RESOURCE, POD
+from webhook.workloads.adapter import Adapter, Stop, marked_pod_set
+from webhook.workloads.kinds import POD, RAY_CLUSTER
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +53,12 @@ def admit_create(candidate: Candidate, state: ClusterState, decision_id: str, us
         mutation = admit_pod(candidate, root, state, decision_id, trusted=trusted)
         if candidate.workload.placeable or mutation.decision.verdict != Verdict.WAIT:
             return mutation
-    case = New(state.avoided.by_owner(candidate.workload.owner), state.inherited_preemptions(candidate.workload))
-    return admit_workload(candidate, state, decision_id, now, case)
+    return admit_workload(candidate, state, decision_id, now, as_new(candidate.workload, state))
+
+
+def as_new(workload: Workload, state: ClusterState) -> New:
+    avoid = state.avoided.by_owner(workload.owner)
+    return New(avoid, state.inherited_preemptions(workload), waits=workload.top_owner is not None)
 
 
 def admit_workload(candidate: Candidate, state: ClusterState, decision_id: str, now: int, case: Case = NEW) -> Mutation:
@@ -97,7 +101,7 @@ def mutation_for(
             stamp,
             state=State.WAITING,
             priority=decision.priority,
-            since=now,
+            since=now and (_queued_at(workload, state) or now),
             nomination=decision.nomination and replace(decision.nomination, at=now),
             limit_seconds=workload.limit_seconds,
             ran_seconds=ran_seconds,
@@ -111,7 +115,13 @@ def mutation_for(
     keeps_templates = growing or candidate.templates_frozen or candidate.adapter.is_pod
     if candidate.stored and stamp.assignments and not keeps_templates:
         obj, added = without_flavor(candidate.adapter, obj, candidate.stored)
-    return _mutation(candidate, obj, decision, replace(stamp, added=added), state)
+    return with_stamp(candidate, obj, decision, replace(stamp, added=added), state)
+
+
+def _queued_at(workload: Workload, state: ClusterState) -> int:
+    """An evicted RayJob makes a new cluster, which must not go to the back of the line."""
+    top = state.owners.controller(workload.namespace, workload.top_owner) if workload.top_owner else None
+    return top.queued_at if top else 0
 
 
 def let_go(candidate: Candidate, state: ClusterState) -> Mutation:
@@ -136,27 +146,40 @@ def root_of(workload: Workload, state: ClusterState, *, trusted: bool) -> str | 
         return owner.uid
     # Its controller can be ahead of our cache.
     from_our_template = workload.pod_sets and workload.pod_sets[0].marked
-    known_kind = any(owner.kind == each.kind for each in ADAPTERS if not each.is_pod)
-    return owner.uid if trusted and from_our_template and known_kind else None
+    return owner.uid if trusted and from_our_template and state.kinds.is_job(owner) else None
+
+
+def place_of(pod: Raw, root: str, state: ClusterState) -> tuple[str, int | None]:
+    """A child's pod set, and its rank in that."""
+    job, plan = state.job(root), state.accounts.plan(root)
+    # Its root may only be assumed yet.
+    identity = job.identity if job else info.identity if (info := state.workloads.get(root)) else None
+    if not (adapter := job.adapter if job else state.kinds.by_resource.get(identity.resource) if identity else None):
+        return marked_pod_set(pod), None
+    counts = plan.counts if plan else {}
+    pod_set = adapter.pod_set_of(pod, tuple(job.counts if job else counts))
+    step, first = job.numbering.get(pod_set, (1, 0)) if job else (1, 0)
+    rank = adapter.rank(pod, counts.get(pod_set, 0), step)
+    return pod_set, None if rank is None else rank - first
 
 
 def admit_pod(
     candidate: Candidate, root: str, state: ClusterState, decision_id: str, *, trusted: bool = True
 ) -> Mutation:
     """Gives a child a slot of its root's plan. Unless a trusted controller made it, it waits until it is stored."""
-    pod, obj = Raw(candidate.obj), candidate.obj
-    job = state.job(root)
-    adapters = [BY_RESOURCE[job.identity.resource]] if job else ADAPTERS
-    pod_set, plan = children.pod_set_of(obj), state.accounts.plan(root)
-    count = plan.counts.get(pod_set, 0) if plan else 0
-    rank = next((rank for each in adapters if (rank := each.rank(pod, count)) is not None), None)
-    slots = state.accounts.slots(root, pod_set, rank)
-    if slots and trusted:
+    obj, job, plan = candidate.obj, state.job(root), state.accounts.plan(root)
+    pod_set, rank = place_of(Raw(obj), root, state)
+    slots, count = state.accounts.slots(root, pod_set, rank), plan.counts.get(pod_set, 0) if plan else 0
+    # Growth that waits must not take the slot of a pod that is being replaced.
+    beyond_plan = job and job.adapter.resizes_unseen and count <= (rank or 0) < job.counts.get(pod_set, 0)
+    # A RayCluster's ranks cannot be told until the cache shows it.
+    unknown = not job and candidate.workload.owner and candidate.workload.owner.kind == RAY_CLUSTER.kind
+    if slots and trusted and not (beyond_plan or unknown):
         obj = children.for_plan(obj, root, slots.assignment, state, is_new=not candidate.stored)
         workload = candidate.workload if obj is candidate.obj else state.read(POD, obj, candidate.workload.namespace)
         if job and job.stamp and (rejecting := state.avoided.by(root)):
             # A plan that was made knowing of them had no other nodes to take.
-            can_replan = job.stop == Stop.SUSPEND and not set(rejecting) <= set(job.stamp.avoid)
+            can_replan = state.stop_of(job) == Stop.SUSPEND and not set(rejecting) <= set(job.stamp.avoid)
             slots = replace(slots, rejecting=rejecting, can_replan=can_replan)
         decision = decide_child(workload, rank, slots, state)
     else:
@@ -166,10 +189,10 @@ def admit_pod(
     added = candidate.stored.added if candidate.stored else {}
     if decision.verdict == Verdict.WAIT:
         obj = candidate.obj if candidate.stored else children.without_flavor(candidate.obj, root, state)
-        return _mutation(candidate, obj, decision, Stamp("", State.WAITING, decision.queue, (), added, root), state)
+        return with_stamp(candidate, obj, decision, Stamp("", State.WAITING, decision.queue, (), added, root), state)
     moved = "" if decision.slot in decision.assignments[0].nodes else decision.slot
     stamp = Stamp(decision_id, State.ADMITTED, decision.queue, decision.assignments, added, root, moved)
-    return _mutation(candidate, obj, decision, _with_terms_of(plan.stamp, stamp) if plan else stamp, state)
+    return with_stamp(candidate, obj, decision, _with_terms_of(plan.stamp, stamp) if plan else stamp, state)
 
 
 def _with_terms_of(root: Stamp, child: Stamp) -> Stamp:
@@ -185,7 +208,7 @@ def _with_terms_of(root: Stamp, child: Stamp) -> Stamp:
     )
 
 
-def _mutation(candidate: Candidate, obj: Json, decision: Decision, stamp: Stamp, state: ClusterState) -> Mutation:
+def with_stamp(candidate: Candidate, obj: Json, decision: Decision, stamp: Stamp, state: ClusterState) -> Mutation:
     wanted = overlays(
         candidate.adapter,
         obj,

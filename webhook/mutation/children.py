@@ -1,17 +1,12 @@
 """The flavor's fields that a child brings from its root's template. They may be those of an earlier plan or policy."""
 
-from webhook.model import keys
 from webhook.model.decision import Assignment
 from webhook.model.raw import Json, Raw
 from webhook.mutation.additions import for_template
 from webhook.mutation.patches import lacking, merged, subtracted
 from webhook.state.cluster import ClusterState
+from webhook.workloads.adapter import marked_pod_set
 from webhook.workloads.authored import flavor_additions
-from webhook.workloads.pod import MAIN
-
-
-def pod_set_of(pod: Json) -> str:
-    return Raw(pod).at("metadata", "labels").text(keys.POD_SET, MAIN)
 
 
 def for_plan(pod: Json, root: str, assignment: Assignment, state: ClusterState, *, is_new: bool) -> Json:
@@ -35,7 +30,7 @@ def without_flavor(pod: Json, root: str, state: ClusterState) -> Json:
 
 def with_flavor(pod: Json, root: str, state: ClusterState) -> Json:
     """The pod with its plan's flavor; with its template's if there is no plan, or the policy has lost that flavor."""
-    slots = state.accounts.slots(root, pod_set_of(pod))
+    slots = state.accounts.slots(root, marked_pod_set(Raw(pod)))
     if slots and not _is_undefined(slots.assignment, state):
         return merged(pod, lacking(pod, for_template(Raw({}), slots.assignment, state.policy)))
     return merged(pod, lacking(pod, next(reversed(_in_template(pod, root, state)), {})))
@@ -46,4 +41,4 @@ def _is_undefined(assignment: Assignment, state: ClusterState) -> bool:
 
 
 def _in_template(pod: Json, root: str, state: ClusterState) -> list[Json]:
-    return [flavor_additions(each, pod_set_of(pod)) for each in state.stamps_of(root)]
+    return [flavor_additions(each, marked_pod_set(Raw(pod))) for each in state.stamps_of(root)]

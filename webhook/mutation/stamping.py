@@ -7,7 +7,7 @@ from dataclasses import replace
 from webhook.model import keys
 from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.stamp import Stamp, State, stamp_of
-from webhook.mutation.additions import could_be_ours
+from webhook.mutation.additions import at_creation, could_be_ours
 from webhook.mutation.patches import get_at, lacking, merged, set_at, subtracted
 from webhook.policy.compiled import Policy
 from webhook.workloads.adapter import WHOLE_OBJECT, Adapter, Template
@@ -78,6 +78,14 @@ def restored(adapter: Adapter, obj: Json, old: Json) -> Json:
     return obj
 
 
+def with_markers(adapter: Adapter, obj: Json) -> Json:
+    """A job object whose every template has the marker label. An update can bring a new pod set."""
+    for template in adapter.templates(Raw(obj)):
+        if missing := lacking(template.raw.data, at_creation(template.name, None)):
+            obj = set_at(obj, template.raw.path, merged(template.raw.data, missing))
+    return obj
+
+
 def _parts(adapter: Adapter, obj: Json) -> list[Template]:
     """The object and its templates.
 
@@ -92,7 +100,7 @@ def with_waiting(adapter: Adapter, obj: Json, waiting: bool) -> Json:
         return obj
     if adapter.is_pod:
         return merged(obj, _GATE) if waiting else subtracted(obj, _GATE)
-    return set_at(obj, adapter.suspend_path, waiting) if adapter.suspend_path else obj
+    return set_at(obj, adapter.suspend_path, adapter.suspend_field(waiting)) if adapter.suspend_path else obj
 
 
 def is_held_back(adapter: Adapter, obj: Json) -> bool:

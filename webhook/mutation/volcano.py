@@ -8,18 +8,20 @@ from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp
 from webhook.model.workload import Workload
 from webhook.mutation.patches import set_at
+from webhook.policy.compiled import Policy
 from webhook.policy.settings import Behaviour
 from webhook.state.cluster import ClusterState
 from webhook.workloads.adapter import Adapter
-from webhook.workloads.kinds import ADAPTERS
+from webhook.workloads.kinds import kinds_of
+from webhook.workloads.members import gang_named_by
 from webhook.workloads.tasks import shares_pins
 
 _TASK = "volcano.sh/task-spec"
 
 
 def pod_annotations(adapter: Adapter, stamp: Stamp, state: ClusterState) -> dict[str, str]:
-    known = _has_queue(stamp.queue, state)
-    return {keys.VOLCANO_QUEUE: stamp.queue} if known and not (adapter.makes_pod_group or stamp.root) else {}
+    told_otherwise = adapter.makes_pod_group or (stamp.root and not gang_named_by(stamp.root))
+    return {keys.VOLCANO_QUEUE: stamp.queue} if _has_queue(stamp.queue, state) and not told_otherwise else {}
 
 
 def queue_field(adapter: Adapter, stamp: Stamp, state: ClusterState) -> Json:
@@ -28,10 +30,10 @@ def queue_field(adapter: Adapter, stamp: Stamp, state: ClusterState) -> Json:
     return set_at({}, path, stamp.queue) if path and stamp.queue != "default" and _has_queue(stamp.queue, state) else {}
 
 
-def queue_fields(added: Raw) -> Json:
+def queue_fields(added: Raw, policy: Policy) -> Json:
     """The part of a stamp's `added` that `queue_field` could have written."""
     found: Json = {}
-    for path in filter(None, {each.volcano_queue_path for each in ADAPTERS}):
+    for path in filter(None, {each.volcano_queue_path for each in kinds_of(policy)}):
         found = set_at(found, path, added.at(*path[:-1]).text(path[-1]) or None)
     return found
 

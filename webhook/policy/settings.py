@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from webhook.model.raw import quoted
 from webhook.model.text import suggestion
+from webhook.policy.kinds import DeclaredKind, each_once
 from webhook.policy.schema import LabelKey, Name, PolicyDocument, Quantity, Section, matching
 
 API_VERSION = "gpuwarden.io/v1alpha1"
@@ -33,6 +34,9 @@ DEFAULT_CONTROLLERS = (
         for namespace in ("jobset-system", "kubeflow-system", "kubeflow")
         for name in ("jobset-controller-manager", "jobset-controller")
     ),
+    *(f"system:serviceaccount:{each}:kubeflow-trainer-controller-manager" for each in ("kubeflow-system", "kubeflow")),
+    *(f"system:serviceaccount:{each}:kuberay-operator" for each in ("ray-system", "kuberay-system", "default")),
+    "system:serviceaccount:lws-system:lws-controller-manager",
 )
 # NVIDIA's device plugin sets NVIDIA_VISIBLE_DEVICES, and these are where its documented installs put it.
 DEFAULT_EXEMPT_NAMESPACES = ("kube-system", "gpu-operator", "nvidia-gpu-operator", "nvidia-device-plugin")
@@ -186,6 +190,7 @@ class Settings(Section):
     extended_resource_toleration: bool = False
     device_claims: Literal["Warn", "Reject"] = "Warn"
     trusted_controllers: tuple[str, ...] = DEFAULT_CONTROLLERS
+    kinds: Annotated[tuple[DeclaredKind, ...], Field(max_length=16), AfterValidator(each_once)] = ()
     preemption: Preemption = Field(default_factory=Preemption)
     repair: Repair = Field(default_factory=Repair)
     ascend: Ascend = Field(default_factory=Ascend)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from webhook.engine.others import Running
 from webhook.model.decision import EvictionReason
+from webhook.model.raw import Json
 from webhook.model.workload import Identity, Owner
 from webhook.mutation.admit import Mutation
 from webhook.workloads.adapter import Stop
@@ -46,7 +47,7 @@ class Ungate(Update):
 
 
 class Adopt(Update):
-    """Give slots to a job that was resumed, or that grew, while we did not enforce."""
+    """Bring the slots of a job that was resumed or resized without our decision in line with its size."""
 
 
 class LetGo(Update):
@@ -55,6 +56,19 @@ class LetGo(Update):
 
 class Nominate(Update):
     """Give a waiter its nomination, or another, or take it away."""
+
+
+class Create(Update):
+    """Store a gang, with its decision."""
+
+
+@dataclass(frozen=True, slots=True)
+class Amend:
+    """Merge these fields into an object. It changes no stamp."""
+
+    identity: Identity
+    uid: str
+    fields: Json
 
 
 class Preemptor(NamedTuple):
@@ -88,14 +102,15 @@ class Evict:
 
 
 @dataclass(frozen=True, slots=True)
-class DeletePod:
-    """Delete a terminating pod at once, with no grace period."""
-
+class Delete:
     identity: Identity
     uid: str
+    # With no grace period, for a pod that is terminating already.
+    at_once: bool = False
 
 
-Action = Update | Evict | DeletePod | Notify
+Write = Update | Evict | Delete | Amend
+Action = Write | Notify
 
 
 @dataclass(slots=True)

@@ -1,8 +1,9 @@
-"""Adopting jobs that were resumed, or that grew, while we did not enforce. Their stamps have too few slots."""
+"""Jobs whose stamps lag behind their size: scaled without a call to us, or resumed while we did not enforce."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from webhook.engine.cases import Growing, Pending
 from webhook.engine.decide import decide
@@ -14,17 +15,18 @@ from webhook.explain.decisions import describe
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
 from webhook.model.instant import Instant
 from webhook.model.quantities import excess
+from webhook.model.raw import Raw
 from webhook.model.stamp import State
 from webhook.model.workload import Identity, PodSet, Workload
 from webhook.mutation.admit import Candidate, mutation_for
 from webhook.scheduler.actions import Adopt, Cycle, Notify
 from webhook.scheduler.in_flight import Writes
+from webhook.scheduler.resizing import grown, shrunk, with_counts
 from webhook.state.cluster import ClusterState
 from webhook.state.pod_usage import PodUsage
 from webhook.state.records import JobRecord
 from webhook.state.snapshot import Snapshot
 from webhook.state.stale import stale_kinds
-from webhook.workloads.kinds import BY_RESOURCE
 
 _LOOK_AGAIN_SECONDS = 1.0
 
@@ -61,25 +63,42 @@ class Adopter:
 
     def _try(self, job: JobRecord, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
         assert job.stamp and job.unadopted
-        adapter = BY_RESOURCE[job.identity.resource]
+        adapter, decision = job.adapter, decide_adoption(job, state)
         workload = state.read(adapter, job.unadopted, job.identity.namespace)
-        decision = _as_it_runs(job, workload, state) or _decide_the_rest(job, workload, state)
+        is_scaled = adapter.resizes_unseen and job.running
+        if decision is None:
+            return False
         if decision.verdict != Verdict.ADMIT:
             if job.identity not in self._told:
                 self._told.add(job.identity)
                 cause = f"[{decision.reason}] {describe(workload, replace(decision, position=0))}"
-                message = (
-                    f"{cause} It was resumed or grew unchecked, and the pods that it lacks stay gated until it fits."
-                )
+                after = "What runs is untouched" if is_scaled else "It was resumed or grew unchecked"
+                message = f"{cause} {after}, and the pods that it lacks stay gated until it fits."
                 cycle.actions.append(Notify(job.identity, job.uid, "Waiting", message, warning=True))
             return False
+        if is_scaled:
+            workload = with_counts(workload, {each.name: each.count for each in decision.assignments})
         # A change to its templates could restart the pods that run.
         candidate = Candidate(adapter, job.unadopted, workload, job.stamp, templates_frozen=True)
         growing = job.stamp.state == State.ADMITTED
         mutation = mutation_for(candidate, decision, state, self._new_id(), now.wall, growing=growing)
-        message = f"{describe(workload, decision)} It was resumed or grew unchecked, and is adopted."
+        after = "That is its size after scaling." if is_scaled else "It was resumed or grew unchecked, and is adopted."
+        message = f"{describe(workload, decision)} {after}"
         self._writes.begin(cycle, Adopt(mutation, Notify(job.identity, job.uid, "Admitted", message)))
         return True
+
+
+def decide_adoption(job: JobRecord, state: ClusterState) -> Decision | None:
+    """Its next stamp, or what keeps it from one. None while it only has pods left that it no longer wants."""
+    assert job.stamp and job.unadopted
+    workload = state.read(job.adapter, job.unadopted, job.identity.namespace)
+    if found := _as_it_runs(job, workload, state) or shrunk(job, state):
+        return found
+    if not excess(job.counts, {each.name: each.count for each in job.stamp.assignments}):
+        return None
+    decide_at = partial(_decide_the_rest, job, state=state)
+    in_steps = job.running and job.adapter.is_elastic(Raw(job.unadopted))
+    return grown(job, workload, decide_at) if in_steps else decide_at(workload)
 
 
 def _decide_the_rest(job: JobRecord, workload: Workload, state: ClusterState) -> Decision:

@@ -6,6 +6,7 @@ from webhook.model.instant import MICROSECONDS, Instant
 from webhook.scheduler.actions import Cycle
 from webhook.scheduler.adoption import Adopter
 from webhook.scheduler.deadlines import Deadlines
+from webhook.scheduler.gangs import GangKeeper
 from webhook.scheduler.in_flight import Writes
 from webhook.scheduler.nominator import Nominator
 from webhook.scheduler.ordering import Ordering
@@ -13,6 +14,7 @@ from webhook.scheduler.pacing import LOOK_AGAIN_SECONDS, Pacing
 from webhook.scheduler.pending_events import PendingEvents
 from webhook.scheduler.prefilter import Sizes
 from webhook.scheduler.repair import Repairer
+from webhook.scheduler.resuming import resume_evicted
 from webhook.scheduler.reviewing import Reviewer
 from webhook.scheduler.ungate import Ungater
 from webhook.state.cluster import ClusterState
@@ -29,6 +31,7 @@ class Scheduler:
 
     def __init__(self, new_id: Callable[[], str], look_again_seconds: float = LOOK_AGAIN_SECONDS) -> None:
         self.writes = Writes()
+        self._keeper = GangKeeper(self.writes, new_id)
         self._adopter = Adopter(self.writes, new_id)
         self._ungater = Ungater(self.writes, new_id)
         sizes = Sizes()
@@ -44,8 +47,11 @@ class Scheduler:
 
     def cycle(self, state: ClusterState, now: Instant) -> Cycle:
         """Does a bounded amount of work. Run the next at its `again_at`, or as soon as the state has changed."""
-        cycle = Cycle()
-        for part in (self.start_work, self.watch_over):
+        cycle, parts = Cycle(), [self.start_work, self.watch_over]
+        with cycle.going_on_after_a_fault():
+            if self._keeper.run(state, now, cycle):
+                parts.remove(self.start_work)
+        for part in parts:
             with cycle.going_on_after_a_fault():
                 part(state, now, cycle)
         return cycle
@@ -78,10 +84,14 @@ class Scheduler:
                 self._repairer.run(state, now, self._ungater.unplaceable, cycle)
             with cycle.going_on_after_a_fault():
                 self.enforce_deadlines(state, now, cycle)
+            resume_evicted(state, now, self.writes, cycle)
             next_event = self.events.pick(state, now)
             self.writes.forget_finished(state, now)
         self.events.run(state, now, cycle)
-        has_timeouts = state.lookups.unbound or state.lookups.terminating_children or self._ungater.unplaceable
+        lookups = state.lookups
+        has_timeouts = any(
+            (lookups.unbound, lookups.terminating_children, self._ungater.unplaceable, state.owners.evicted)
+        )
         cycle.run_again(self._tick_at if has_timeouts else max(self._tick_at, min(next_event, self._next_deadline)))
 
     def enforce_deadlines(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:

@@ -5,17 +5,19 @@ from dataclasses import replace
 
 from webhook.engine.others import Running
 from webhook.engine.validation import refusal
+from webhook.model import keys
 from webhook.model.avoiding import newest_first
 from webhook.model.decision import Decision, EvictionReason, Reason, Verdict
 from webhook.model.instant import MICROSECONDS, Instant, parse_timestamp
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp, State, stamp_of
+from webhook.model.workload import GANG_RESOURCE, Identity
 from webhook.mutation.admit import Mutation, stored_candidate
 from webhook.mutation.stamping import at_full_size, stamped, with_waiting
-from webhook.scheduler.actions import Evict, Notify, Update
+from webhook.scheduler.actions import Amend, Evict, Notify, Update
 from webhook.state.cluster import ClusterState
 from webhook.workloads.adapter import Stop
-from webhook.workloads.kinds import BY_RESOURCE
+from webhook.workloads.controllers import Eviction, resource_of
 
 _LONGEST_BACKOFF_SECONDS = 300
 # A plan that held this long was sound, so its failure starts the backoff afresh.
@@ -31,7 +33,9 @@ def eviction_of(
     running: Running, reason: EvictionReason, cause: str, state: ClusterState, new_id: Callable[[], str]
 ) -> Evict:
     if job := state.job(running.uid):
-        return Evict(running.identity, running.uid, reason, cause, Stop.SUSPEND, (), new_id(), job.id, running=running)
+        # The pods of a bare group are deleted, and nobody makes them again.
+        stop = Stop.GATE if job.evictability.bare else Stop.SUSPEND
+        return Evict(running.identity, running.uid, reason, cause, stop, (), new_id(), job.id, running=running)
     return pod_eviction_of(running, reason, cause, state)
 
 
@@ -50,6 +54,25 @@ def note_for_replacement(evict: Evict, state: ClusterState, now: Instant) -> Non
         state.evicted_pods.remember(evict.uid, running.service, _preemptions_after(running, state, now), now.wall)
 
 
+def suspension_of_owner(evict: Evict, state: ClusterState, now: Instant) -> Amend | None:
+    """For a job whose top owner would undo its eviction, or fail by it. It must be stored first."""
+    job = state.job(evict.uid)
+    if not (job and job.top_owner and job.id == evict.failed_id and (top := state.owners.top_of(job))) or top.suspended:
+        return None
+    owner = Identity(resource_of(job.top_owner.kind), job.identity.namespace, job.top_owner.name)
+    fields: Json = {"spec": {"suspend": True}}
+    if evict.reason == EvictionReason.TIME_LIMIT:
+        return (
+            Amend(owner, top.uid, fields) if top.eviction in (Eviction.BY_OWNER, Eviction.FOR_GOOD_BY_OWNER) else None
+        )
+    if top.eviction != Eviction.BY_OWNER or not state.has_children(job.uid):
+        return None
+    state.avoided.remember(top.uid, evict.avoid)
+    if evict.running:
+        state.evicted_pods.remember(evict.uid, top.uid, _preemptions_after(evict.running, state, now), now.wall)
+    return Amend(owner, top.uid, {**fields, "metadata": {"annotations": {keys.EVICTED: evict.reason.value}}})
+
+
 def _preemptions_after(running: Running, state: ClusterState, now: Instant) -> int:
     long_run = max(_LONG_RUN_SECONDS, 2 * state.policy.settings.preemption.min_runtime_seconds) * MICROSECONDS
     return running.preemptions if now.wall - running.admitted_at < long_run else 0
@@ -59,7 +82,9 @@ def event_for(evict: Evict) -> Notify:
     if evict.reason == EvictionReason.REPLANNING:
         return Notify(evict.identity, evict.uid, evict.reason, f"Planning it again: {evict.cause}.", warning=True)
     after = ""
-    if evict.stop == Stop.SUSPEND:
+    if evict.stop == Stop.SUSPEND and not (
+        evict.identity.resource == GANG_RESOURCE and evict.reason == EvictionReason.TIME_LIMIT
+    ):
         afterwards = {
             EvictionReason.TIME_LIMIT: "It stays suspended. Resuming it gives it the whole time again.",
             EvictionReason.PODS_READY_TIMEOUT: "It joins the line again after a pause.",
@@ -74,14 +99,15 @@ def back_in_queue(evict: Evict, source: Json, state: ClusterState, now: Instant)
 
     `source` is the job as it is stored now. Suspending replaces its pods without counting against its backoffLimit.
     """
-    adapter, raw = BY_RESOURCE[evict.identity.resource], Raw(source)
     job, running = state.job(evict.uid), state.running().by_uid.get(evict.uid)
     if not (job and running) or job.id != evict.failed_id or stamp_of(source) != job.stamp:
         return None
+    adapter, raw = job.adapter, Raw(source)
     if raw.at("metadata").text("uid") not in ("", evict.uid) or adapter.suspended(raw) or adapter.finished(raw):
         return None
     old = job.stamp or _NO_STAMP
-    if old.state != State.ADMITTED or (adapter.stop(raw) != evict.stop and evict.reason != EvictionReason.TIME_LIMIT):
+    stop = state.stop_of(replace(job, evictability=job.evictability._replace(stop=adapter.stop(raw))))
+    if old.state != State.ADMITTED or (stop != evict.stop and evict.reason != EvictionReason.TIME_LIMIT):
         return None
     stamp = replace(_next_stamp(evict, old, running, raw, now), preemptions=_preemptions_after(running, state, now))
     obj = at_full_size(adapter, source, old)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from webhook.model.instant import Instant
 from webhook.model.workload import Identity
-from webhook.scheduler.actions import Admit, Cycle, DeletePod, Evict, Update
+from webhook.scheduler.actions import Admit, Cycle, Evict, Update, Write
 from webhook.state.cluster import ClusterState
 from webhook.state.stale import stale_kinds
 
@@ -38,7 +38,7 @@ class Writes:
     def full(self) -> bool:
         return self._count_in_flight >= MAX_IN_FLIGHT
 
-    def begin(self, cycle: Cycle, action: Update | Evict | DeletePod) -> None:
+    def begin(self, cycle: Cycle, action: Write) -> None:
         """Adds the action to the cycle, and counts it as in flight until `end`."""
         write = self._writes.setdefault(action.identity, _Write())
         stamp = action.mutation.stamp if isinstance(action, Update) else None

@@ -16,7 +16,6 @@ from webhook.state.pending import PendingWorkload
 from webhook.state.records import JobRecord
 from webhook.state.snapshot import Snapshot
 from webhook.state.stale import stale_dependency
-from webhook.workloads.kinds import BY_RESOURCE
 
 
 def decide_pending(
@@ -57,7 +56,7 @@ def snapshot_for(pending: PendingWorkload, state: ClusterState, peak: PeakUsage 
 
 def candidate_for(pending: PendingWorkload) -> Candidate:
     assert pending.record and pending.record.source is not None
-    return stored_candidate(BY_RESOURCE[pending.identity.resource], pending.record.source, pending.workload)
+    return stored_candidate(pending.record.adapter, pending.record.source, pending.workload)
 
 
 def _restarting(pending: PendingWorkload, state: ClusterState, now: Instant) -> Restarting | None:

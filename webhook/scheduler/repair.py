@@ -9,7 +9,7 @@ from webhook.model.instant import Instant
 from webhook.model.stamp import State
 from webhook.model.text import listed
 from webhook.model.workload import Identity
-from webhook.scheduler.actions import Cycle, DeletePod, Evict, Notify
+from webhook.scheduler.actions import Cycle, Delete, Evict, Notify
 from webhook.scheduler.in_flight import Writes
 from webhook.scheduler.stuck import GRACE_SECONDS, StuckPins, is_doomed
 from webhook.scheduler.ungate import Unplaceable
@@ -21,7 +21,7 @@ from webhook.workloads.adapter import Stop
 # After this many, the cause is more likely common to the flavor's nodes.
 _FAILURES_IN_ONE_FLAVOR = 2
 _CANNOT_STOP = {
-    Stop.GATE: "This kind cannot be suspended: delete the pod, or the job, to have it placed afresh.",
+    Stop.GATE: "It would not survive a suspension: delete the pod, or the job, to have it placed afresh.",
     Stop.NEVER: "It is a work queue with a success, so stopped pods would not come back: delete the stuck pod.",
 }
 
@@ -49,9 +49,9 @@ class Repairer:
                 self._replan(root, places, cause, state, now, cycle)
             else:
                 self._replace_pod(pods[0], state, now, cycle)
-        for root, (since, cause) in unplaceable.items():
+        for root, (since, cause, places) in unplaceable.items():
             if now.monotonic - since >= GRACE_SECONDS:
-                self._replan(root, state.avoided.by(root), cause, state, now, cycle)
+                self._replan(root, (*places, *state.avoided.by(root)), cause, state, now, cycle)
 
     def _replace_pod(self, pod: PodRecord, state: ClusterState, now: Instant, cycle: Cycle) -> None:
         places, where = _failed_places([pod], state.avoided.by_owner(pod.owner), state)
@@ -72,12 +72,10 @@ class Repairer:
         job = state.job(root)
         if not (job and job.stamp and job.running and self._writes.may_write(job.identity, state, now)):
             return
-        if job.stop == Stop.NEVER or (job.stop == Stop.GATE and state.has_children(root)):
-            self._tell_once(job.identity, root, f"It is stuck: {cause}. {_CANNOT_STOP[job.stop]}", cycle)
+        if (stop := state.stop_of(job)) == Stop.NEVER or (stop == Stop.GATE and state.has_children(root)):
+            self._tell_once(job.identity, root, f"It is stuck: {cause}. {_CANNOT_STOP[stop]}", cycle)
             return
-        evict = Evict(
-            job.identity, root, EvictionReason.REPLANNING, cause, job.stop, places, self._new_id(), job.stamp.id
-        )
+        evict = Evict(job.identity, root, EvictionReason.REPLANNING, cause, stop, places, self._new_id(), job.stamp.id)
         self._writes.begin(cycle, evict)
 
     def _force_delete(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
@@ -91,7 +89,7 @@ class Repairer:
         for pod in lingering:
             is_due = now.monotonic - since[pod.uid] >= patience and not _is_victim_in_grace(pod, state, now)
             if is_due and self._writes.may_write(pod.identity, state, now):
-                self._writes.begin(cycle, DeletePod(pod.identity, pod.uid))
+                self._writes.begin(cycle, Delete(pod.identity, pod.uid, at_once=True))
 
     def _tell_once(self, identity: Identity, uid: str, message: str, cycle: Cycle) -> None:
         if uid not in self._told:

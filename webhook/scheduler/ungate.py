@@ -8,20 +8,22 @@ from typing import NamedTuple
 from webhook.engine.cases import Pending
 from webhook.engine.slots import Slots
 from webhook.explain.decisions import describe
-from webhook.model import keys
+from webhook.model.avoiding import domain_place
 from webhook.model.decision import Reason, Verdict
 from webhook.model.instant import Instant
 from webhook.model.obstacles import Objection
 from webhook.model.raw import Raw
 from webhook.model.workload import Identity
-from webhook.mutation.admit import Mutation, admit_pod, admit_workload, let_go, root_of, stored_candidate
+from webhook.mutation.admit import Mutation, admit_pod, admit_workload, let_go, place_of, root_of, stored_candidate
+from webhook.mutation.gangs import Gang
 from webhook.scheduler.actions import Cycle, LetGo, Notify, Ungate
 from webhook.scheduler.in_flight import Writes
 from webhook.state.cluster import ClusterState
+from webhook.state.members import gang_of
 from webhook.state.records import JobRecord, PodRecord
 from webhook.state.stale import stale_kinds
 from webhook.workloads.kinds import POD
-from webhook.workloads.pod import MAIN
+from webhook.workloads.members import gang_named_by
 
 # The work of one cycle, and what a decision costs of it. The unit is one pod that has no chance, about 10 µs.
 _WORK_PER_CYCLE, _DECIDING = 1500, 60
@@ -34,6 +36,8 @@ class Unplaceable(NamedTuple):
 
     since: float
     cause: str
+    # What its next plan should avoid.
+    places: tuple[str, ...] = ()
 
 
 class Ungater:
@@ -48,6 +52,8 @@ class Ungater:
         self._left: deque[tuple[str, Identity]] | None = None
         self._found: dict[str, Unplaceable] = {}
         self._seen, self._due, self._any_gated = -1, 0.0, False
+        # For one cycle.
+        self._gangs: dict[Identity, Gang] = {}
 
     def forget(self) -> None:
         self.unplaceable, self._left, self._seen = {}, None, -1
@@ -56,7 +62,7 @@ class Ungater:
         """Adds at most one Ungate to the cycle. Returns whether no pass is under way any more."""
         if self._left is None and (state.requeue_generation != self._seen or now.monotonic >= self._due):
             self._begin(state, now)
-        work = 0
+        work, self._gangs = 0, {}
         while self._left and not self._writes.full and work < _WORK_PER_CYCLE:
             root, identity = self._left.popleft()
             try:
@@ -74,7 +80,7 @@ class Ungater:
 
     def _begin(self, state: ClusterState, now: Instant) -> None:
         roots = (root for root in state.lookups.gated if not _waits(root, state))
-        self._left = deque((root, identity) for root in roots for identity in sorted(state.lookups.gated[root]))
+        self._left = deque((root, identity) for root in roots for identity in _in_order(root, state))
         self._told.intersection_update(identity for _, identity in self._left)
         self._found, self._seen = {}, state.requeue_generation
         self._any_gated = bool(self._left)
@@ -84,17 +90,27 @@ class Ungater:
         pod = state.pods.get(identity)
         if pod is None or pod.source is None or self._writes.busy(identity, state, now):
             return 1
-        enforced, slots = state.policy.enforces(identity.namespace), _slots_for(pod, state)
-        if enforced and not _has_a_chance(pod, slots, state):
+        enforced, job = state.policy.enforces(identity.namespace), _job_of(pod, state)
+        is_member = gang_named_by(root) is not None
+        if is_member and pod.member:
+            named = gang_of(identity.namespace, pod.member)
+            gang = self._gangs.get(named) or self._gangs.setdefault(named, Gang(named, state))
+            alone = gang.leaves_out(pod.member)
+            if enforced and (self._writes.busy(named, state, now) or (not alone and gang.holds_back(pod.member))):
+                return 1
+            job = None if alone else gang.stored
+        slots = state.accounts.slots(job.uid, _pod_set_of(pod, job)) if job else None
+        if enforced and not (is_member and not job) and not _has_a_chance(pod, job, slots, state):
             return 1
         candidate = stored_candidate(POD, pod.source, state.read(POD, pod.source, identity.namespace))
         if not enforced:
             self._writes.begin(cycle, LetGo(let_go(candidate, state)))
             return _DECIDING
-        if paying := root_of(candidate.workload, state, trusted=True):
+        if paying := (job and job.uid) if is_member else root_of(candidate.workload, state, trusted=True):
+            root = paying if is_member else root
             mutation = admit_pod(candidate, paying, state, self._new_id())
         else:
-            # It was orphaned, or its owner turned out not to be ours.
+            # It was orphaned, its owner turned out not to be ours, or its gang leaves it out.
             mutation = admit_workload(candidate, state, self._new_id(), now.wall, Pending(queued=False))
         if mutation.decision.verdict == Verdict.ADMIT:
             self._writes.begin(cycle, Ungate(mutation))
@@ -102,9 +118,12 @@ class Ungater:
             self.unplaceable.pop(root, None)
             return _WORK_PER_CYCLE
         self._tell(pod, mutation, cycle)
-        if slots and (cause := _cause_to_replan(pod, mutation.decision.reason, slots, state)):
+        if slots and (cause := _cause_to_replan(pod, root, mutation.decision.reason, slots, state)):
             earlier = self.unplaceable.get(root)
-            self._found[root] = Unplaceable(earlier.since if earlier else now.monotonic, cause)
+            # The plan did not know of this pod's own volumes, and would be the same again.
+            domain = slots.assignment.domain if is_member and candidate.workload.pod_sets[0].volume_claims else None
+            places = (domain_place(domain),) if domain else ()
+            self._found[root] = Unplaceable(earlier.since if earlier else now.monotonic, cause, places)
         return _DECIDING
 
     def _tell(self, pod: PodRecord, mutation: Mutation, cycle: Cycle) -> None:
@@ -130,25 +149,32 @@ def _job_of(pod: PodRecord, state: ClusterState) -> JobRecord | None:
     return state.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner else None
 
 
-def _slots_for(pod: PodRecord, state: ClusterState) -> Slots | None:
-    job = _job_of(pod, state)
-    pod_set = Raw(pod.source).at("metadata", "labels").text(keys.POD_SET, MAIN)
-    return state.accounts.slots(job.uid, pod_set) if job else None
+def _in_order(root: str, state: ClusterState) -> list[Identity]:
+    """By name; but the pods of one replica come together, since the slots may not suffice for all."""
+    gated, job = sorted(state.lookups.gated[root]), state.job(root)
+    if job and any(step > 1 for step, _ in job.numbering.values()):
+        gated.sort(key=lambda each: place_of(Raw(state.pods[each].source), root, state)[1] or 0)
+    return gated
 
 
-def _has_a_chance(pod: PodRecord, slots: Slots | None, state: ClusterState) -> bool:
+def _pod_set_of(pod: PodRecord, job: JobRecord) -> str:
+    if job.gang and pod.member:
+        return pod.member.pod_set_among(job.counts)
+    return job.adapter.pod_set_of(Raw(pod.source), tuple(job.counts))
+
+
+def _has_a_chance(pod: PodRecord, job: JobRecord | None, slots: Slots | None, state: ClusterState) -> bool:
     """Whether it is worth a decision. Not in the common case that its root is suspended, unknown or full."""
     if slots:
         return slots.spare + slots.stranded(state.nodes).total() > 0
-    job = _job_of(pod, state)
-    return pod.owner is None or bool(job and not job.stamp)
+    return not job.stamp if job else pod.owner is None
 
 
-def _cause_to_replan(pod: PodRecord, reason: Reason, slots: Slots, state: ClusterState) -> str:
+def _cause_to_replan(pod: PodRecord, root: str, reason: Reason, slots: Slots, state: ClusterState) -> str:
     """Why its root needs a new plan; empty unless that, which stops all its pods, promises more than waiting."""
     if reason == Reason.NO_ROOM and (slots.assignment.domain or slots.assignment.slice_path):
         return f"its required domain has no room for pod {pod.identity.name}"
-    if reason == Reason.NO_ROOM and pod.assigned and not state.has_children(pod.assigned.root):
+    if reason == Reason.NO_ROOM and not state.has_children(root):
         return f"no node has room for pod {pod.identity.name}, and none of its pods runs"
     if reason == Reason.OVER_QUOTA and slots.spare <= 0 and state.policy.settings.repair.force_delete_after_seconds:
         return f"a pod on a lost node holds the quota that pod {pod.identity.name} needs"

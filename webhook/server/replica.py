@@ -80,7 +80,7 @@ class Replica:
         if self.api and self.informers and self.leadership:
             events = Events(self.api)
             controller = Controller(self.api, self.assumptions, events, self._recorder)
-            self.informers.start(self._stop)
+            self._thread("informers", self.informers.run)
             self._every(_POLL_SECONDS, "caches", self.informers.review)
             self._thread("lease", self.leadership.run)
             self._every(_POLL_SECONDS, "releases", self._release_log.catch_up)

@@ -17,7 +17,7 @@ from webhook.policy.compiled import Policy
 from webhook.scheduler.actions import Evict
 from webhook.simulation.simulator import Simulator
 from webhook.state.cluster import ClusterState
-from webhook.state.watched import NODES, WORKLOAD_KINDS
+from webhook.state.watched import NODES
 
 LEAST_HISTORY = 5
 # A cycle does a bounded amount of work, so this bounds a forecast's.
@@ -80,7 +80,7 @@ class _Forecast(Simulator):
 
     def store(self, mutation: Mutation) -> None:
         identity, stamp = mutation.candidate.workload.identity, mutation.stamp
-        self.state.put(identity.resource, identity[1:], WORKLOAD_KINDS[identity.resource].read(Raw(mutation.obj)))
+        self.state.put(identity.resource, identity[1:], self.state.watched[identity.resource].read(Raw(mutation.obj)))
         if stamp and stamp.state == State.ADMITTED and identity in self._waiters:
             self._starts.setdefault(identity, self._present.now + self.now * MICROSECONDS)
             record = self.state.record(identity)

@@ -15,7 +15,7 @@ from webhook.plugins.registry import watched_kind
 from webhook.policy.compiled import Flavor, Policy
 from webhook.state.records import read_pod
 from webhook.state.watched import NODES
-from webhook.workloads.kinds import BY_RESOURCE, POD
+from webhook.workloads.kinds import BUILT_IN, POD
 
 _NAME = ("metadata", "name")
 _NAMED_AFTER_A_NODE = ("Node", "NodeResourceTopology", "Numatopology")
@@ -26,7 +26,7 @@ def idle(documents: Iterable[Document]) -> list[Document]:
     kept = []
     for each in documents:
         watched = watched_kind(each.data)
-        if watched and watched.resource not in BY_RESOURCE:
+        if watched and watched.resource not in BUILT_IN.by_resource:
             kept.append(replace(each, data=as_idle(each.data)))
         elif watched and watched.resource == POD.resource and read_pod(Raw(each.data)).neighbor.permanent:
             kept.append(each)

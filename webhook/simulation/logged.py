@@ -19,7 +19,7 @@ from webhook.model.workload import PodSet, QueueName, Workload
 from webhook.simulation.jobs import SUSPENDABLE, History, Job, Shape
 from webhook.workloads.evictability import Evictability
 from webhook.workloads.exclusive import exclusive_of
-from webhook.workloads.kinds import BY_RESOURCE, JOB, POD
+from webhook.workloads.kinds import BUILT_IN, JOB, POD
 
 # For work that never ran, in a log in which nothing has ended.
 _USUAL_SECONDS = 3600
@@ -159,7 +159,7 @@ def _evictability(resource: str, kind: str, user: str) -> Evictability:
     if kind == POD.kind:
         # The log has no owners. One that a controller made would be replaced, which is much like a suspension.
         return SUSPENDABLE if is_system_controller(user) else Evictability(bare=True)
-    adapter = BY_RESOURCE.get(resource)
+    adapter = BUILT_IN.by_resource.get(resource)
     return Evictability() if adapter and not adapter.suspend_path else SUSPENDABLE
 
 

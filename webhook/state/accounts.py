@@ -79,6 +79,8 @@ class Accounts:
             known = info.release.charge if info.release else NO_CHARGE
             if sum(charge.values()) > sum(known.values()):
                 info.release = Release(identity, uid, next(iter(charge)).queue, charge)
+            if info.release and isinstance(job := info.record, JobRecord):
+                info.release = info.release._replace(top_owner=job.top_owner)
 
     def release_if_free(self, uid: str) -> None:
         """Reports the release of a root that no longer costs anything. Call when it may have stopped."""

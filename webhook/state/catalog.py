@@ -12,7 +12,9 @@ from webhook.model.raw import Raw
 from webhook.model.selectors import NodeAffinity, read_label_selector, read_tolerations
 from webhook.model.volumes import Volume, VolumeClaim, read_storage_class, read_volume, read_volume_claim
 from webhook.model.watched import Key, WatchedKind
+from webhook.workloads.gang_sources import POD_GROUP_KINDS
 from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults, combined, read_limit_range
+from webhook.workloads.trainjob import RUNTIME_KINDS
 
 NAMESPACES = "namespaces"
 LIMIT_RANGES = "limitranges"
@@ -148,4 +150,6 @@ CATALOG_KINDS = (
     WatchedKind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", _runtime_class),
     WatchedKind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", _budget, namespaced=True, optional=True),
     WatchedKind("scheduling.volcano.sh/v1beta1", "Queue", "queues", _volcano_queue),
+    *RUNTIME_KINDS,
+    *POD_GROUP_KINDS,
 )

@@ -10,7 +10,7 @@ from webhook.model.nodes import Node
 from webhook.model.pod_rules import NOBODY
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp, State, stamp_of
-from webhook.model.watched import Key
+from webhook.model.watched import Key, WatchedKind, kind_among
 from webhook.model.workload import POD_RESOURCE, Identity, Owner, QueueName, Workload
 from webhook.policy.compiled import Policy
 from webhook.state.accounts import Accounts
@@ -20,6 +20,7 @@ from webhook.state.catalog import LIMIT_RANGES, NAMESPACES, PRIORITY_CLASSES, RU
 from webhook.state.describing import Describe
 from webhook.state.evicted_pods import EvictedPods
 from webhook.state.lookups import Lookups
+from webhook.state.members import Members
 from webhook.state.node_index import NodeIndex
 from webhook.state.nominees import Nominees
 from webhook.state.owners import CONTROLLER_KINDS, Owners, as_controller, inherited_queue
@@ -33,8 +34,9 @@ from webhook.state.users import Users
 from webhook.state.watched import NODES, watched_kinds
 from webhook.workloads.adapter import Adapter, Stop
 from webhook.workloads.authored import as_authored
-from webhook.workloads.controllers import Controller
-from webhook.workloads.kinds import BY_RESOURCE
+from webhook.workloads.controllers import Controller, Eviction
+from webhook.workloads.kinds import kinds_of
+from webhook.workloads.members import gang_key
 from webhook.workloads.requests import NO_DEFAULTS
 
 _MAX_ANCESTORS = 4
@@ -49,7 +51,8 @@ class ClusterState:
         self.catalog = Catalog()
         self.nodes = NodeIndex(plugins, self.catalog)
         self.plugins = self.nodes.plugins
-        self.watched = watched_kinds(plugins)
+        self.kinds = kinds_of(policy)
+        self.watched = watched_kinds(plugins, self.kinds)
         self._plugin_for = {kind.resource: each for each in self.plugins for kind in each.watched_kinds}
         self.reassigner = Reassigner(policy, self.catalog, self.nodes)
         self.accounts = Accounts(self.reassigner, self.nodes)
@@ -59,7 +62,8 @@ class ClusterState:
         self.jobs: dict[Identity, JobRecord] = {}
         self.assumed: dict[str, AssumedWorkload] = {}
         self.lookups = Lookups()
-        # Jobs that were resumed, or that grew, while we did not enforce.
+        self.members = Members()
+        # Jobs that were resumed or resized without our decision.
         self.unadopted: set[Identity] = set()
         self.avoided = Avoided()
         self.evicted_pods = EvictedPods()
@@ -69,6 +73,7 @@ class ClusterState:
         self.users = Users(self.running, self.assumed)
         self.requeue_generation = 0
         self._running = RunningIndex(self.workloads, Describe(self))
+        # A gang is also there under the key that its gated pods know it by.
         self._jobs_by_uid: dict[str, JobRecord] = {}
 
     @property
@@ -86,6 +91,9 @@ class ClusterState:
         workload = replace(workload, submitter=stamp.submitter) if stamp.submitter else workload
         return workload if adapter.is_pod else as_authored(workload, stamp)
 
+    def watched_kind(self, obj: Json) -> WatchedKind | None:
+        return kind_among(self.watched.values(), obj)
+
     def running(self, most: int | None = None) -> RunningIndex:
         """Brings it up to date; or, to spread that work out, only so many workloads of it."""
         self._running.refresh(most)
@@ -98,8 +106,12 @@ class ClusterState:
         return service.uid if service else ""
 
     def inherited_preemptions(self, workload: Workload) -> int:
-        service = self.service_of(workload)
+        service = workload.top_owner.uid if workload.top_owner else self.service_of(workload)
         return self.evicted_pods.preemptions(service, self.wall()) if service else 0
+
+    def stop_of(self, job: JobRecord) -> Stop:
+        top = self.owners.top_of(job)
+        return Stop.GATE if top and top.eviction == Eviction.FATAL else job.stop
 
     def advance(self) -> None:
         """Takes in what time alone changes: room that was kept too long, and the users' recent use."""
@@ -171,26 +183,31 @@ class ClusterState:
         elif resource == POD_RESOURCE:
             assert record is None or isinstance(record, PodRecord)
             self._put_pod(record.identity if record else Identity(resource, *key), record)
-        elif resource in BY_RESOURCE:
+        elif resource in self.kinds.by_resource:
             assert record is None or isinstance(record, JobRecord)
             self._put_job(Identity(resource, *key), record)
+        elif isinstance(record, JobRecord):
+            # From the watch of a kind that the policy has just dropped.
+            return
         elif resource in CONTROLLER_KINDS:
             assert record is None or isinstance(record, Controller)
-            for uid in filter(self.lookups.pods_of.get, self.owners.put(resource, key, record)):
-                self._recharge(self.lookups.pods_of[uid])
-                self.requeue()
-            if self.replacements:
-                self.requeue()
+            self._put_controller(resource, key, record)
         elif resource in self._plugin_for:
             if self._plugin_for[resource].put(resource, key, record):
                 self.requeue()
         elif self.catalog.all(resource, key[0]).get(key[1]) != record:
             self._put_in_catalog(resource, key, record)
+            self.members.unsettled.update(self.members.made_from(*key))
             self.requeue()
 
     def set_policy(self, policy: Policy) -> None:
         self.policy = policy
         self.reassigner.set_policy(policy)
+        if (kinds := kinds_of(policy)) is not self.kinds:
+            for identity in [each for each in self.jobs if each.resource not in kinds.by_resource]:
+                self._put_job(identity, None)
+            self.kinds, self.watched = kinds, watched_kinds(self.plugins, kinds)
+        self.members.unsettle_all()
         for identity, job in self.jobs.items():
             self._account_job(identity, job)
         self._recharge(self.pods)
@@ -260,6 +277,20 @@ class ClusterState:
         for assumed in (self.assumed.get(record.id), *self.accounts.assumed_for(record.identity)):
             if assumed and assumed.id in self.assumed and assumed.shown_by(record):
                 self._withdraw(self.assumed.pop(assumed.id))
+
+    def _put_controller(self, resource: str, key: Key, controller: Controller | None) -> None:
+        changed, gangs = self.owners.put(resource, key, controller), self.members.made_from(*key)
+        for uid in changed:
+            if pods := self.lookups.pods_of.get(uid):
+                self._recharge(pods)
+                self.requeue()
+            if (job := self._jobs_by_uid.get(uid)) and job.top_owner:
+                self._put_pending(job.identity, job)
+                self.workloads.changed.add(uid)
+                self.requeue()
+        self.members.unsettled.update(gangs)
+        if gangs or self.replacements or self.owners.evicted:
+            self.requeue()
 
     def _put_in_catalog(self, resource: str, key: Key, record: object | None) -> None:
         queue = self.catalog.default_queue(key[1])
@@ -348,6 +379,8 @@ class ClusterState:
     def _index(self, pod: PodRecord, *, present: bool) -> None:
         self.owners.count(pod, present=present)
         self.lookups.file_pod(pod, present=present)
+        if pod.member and not (present and self.kinds.is_job(pod.owner)):
+            self.members.file_pod(pod, present=present)
         if pod.source is not None and not (pod.assigned and pod.assigned.root):
             self._put_pending(pod.identity, pod if present else None)
 
@@ -362,6 +395,11 @@ class ClusterState:
         if job:
             self.jobs[identity] = self._jobs_by_uid[job.uid] = job
             self.owners.count(job, present=True)
+        if (known := job or old) and known.gang:
+            self._jobs_by_uid.pop(gang_key(identity), None)
+            self._jobs_by_uid |= {gang_key(identity): job} if job else {}
+            source = known.top_owner.name if known.top_owner else identity.shown_name
+            self.members.file_gang(identity, source, present=job is not None)
         self._account_job(identity, job)
         self._put_pending(identity, job)
         (self.unadopted.add if job and job.unadopted else self.unadopted.discard)(identity)
@@ -383,7 +421,8 @@ class ClusterState:
         self.accounts.put_job(identity, job if governed else None)
 
     def _put_pending(self, identity: Identity, record: PodRecord | JobRecord | None) -> None:
-        if record is None or record.waiting is None:
+        top = self.owners.top_of(record) if isinstance(record, JobRecord) else None
+        if record is None or record.waiting is None or (top and (top.suspended or top.finished)):
             self.pending.remove(identity)
         else:
             self.pending.put(identity, self._line_of(record, record.waiting.queue), record.waiting, record)

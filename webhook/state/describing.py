@@ -12,6 +12,7 @@ from webhook.model.workload import Identity
 from webhook.state.owners import Owners
 from webhook.state.records import JobRecord, PodRecord
 from webhook.state.workloads import WorkloadInfo
+from webhook.workloads.adapter import Stop
 from webhook.workloads.evictability import UNKNOWN, Evictability
 
 # For a suspended job's controller to begin deleting its pods.
@@ -27,6 +28,8 @@ class Records(PolicyView, Protocol):
     def owners(self) -> Owners: ...
 
     def job(self, uid: str) -> JobRecord | None: ...
+
+    def stop_of(self, job: JobRecord) -> Stop: ...
 
     @property
     def wall(self) -> Callable[[], int]: ...
@@ -64,6 +67,7 @@ class Describe:
         gone_by = 0 if plan else self._gone_by(record, pods)
         owner = record.owner if isinstance(record, PodRecord) else None
         service = state.owners.service(identity.namespace, owner) if owner else None
+        job = record if isinstance(record, JobRecord) else None
         return Running(
             uid=uid,
             identity=identity,
@@ -77,7 +81,7 @@ class Describe:
             admitted_at=seniority.admitted_at,
             submitter=seniority.submitter,
             local_queue=plan.stamp.local_queue if plan else _local_queue(record),
-            stop=evictability.stop,
+            stop=state.stop_of(job) if job and not job.finished else evictability.stop,
             bare=evictability.bare,
             preemptable=evictability.preemptable,
             endless=evictability.service and not (seniority.ends_at or gone_by),
@@ -86,6 +90,7 @@ class Describe:
             service=service.uid if service else "",
             preemptions=seniority.preemptions,
             live_pod=live_pod,
+            top_owner=job.top_owner if job else None,
         )
 
     @staticmethod

@@ -3,6 +3,9 @@
 from webhook.model.workload import Identity
 from webhook.state.records import JobRecord, PodRecord
 
+# The owners of most pods. They pay for none, so a pod of theirs that has no devices is never looked up.
+_NEVER_ROOTS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Node")
+
 
 class Lookups:
     def __init__(self) -> None:
@@ -30,7 +33,7 @@ class Lookups:
         elif assigned is None and pod.active:
             if pod.queue_name or pod.owner or any("/" in name for name in pod.requests):
                 _file(self.pods_on, pod.node, identity, present)
-            if pod.owner and (pod.owner.kind.endswith("Job") or any("/" in name for name in pod.requests)):
+            if pod.owner and (pod.owner.kind not in _NEVER_ROOTS or any("/" in name for name in pod.requests)):
                 _file(self.pods_of, pod.owner.uid, identity, present)
         elif pod.is_unbound:
             (self.unbound.add if present else self.unbound.discard)(identity)

@@ -1,11 +1,11 @@
 """The controllers that make pods and Jobs: their queue labels, and what each has stored and in flight."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from webhook.model.watched import Key, WatchedKind
-from webhook.model.workload import Owner
+from webhook.model.workload import Identity, Owner
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.records import JobRecord, PodRecord
 from webhook.workloads.controllers import CONTROLLER_TYPES, Controller, read_controller
@@ -52,6 +52,8 @@ class Owners:
         self._controllers: dict[tuple[str, str, str], Controller] = {}
         # By UID: those of the controllers and job objects that it owns.
         self._below: dict[str, set[str]] = {}
+        # The UIDs of those that we have suspended, and must resume.
+        self.evicted: dict[Identity, str] = {}
         # By namespace and UID, since an owner reference can name a UID of any namespace.
         self._live = Counter[tuple[str, str]]()
         self._admitted = Counter[tuple[str, str]]()
@@ -60,6 +62,16 @@ class Owners:
     def controller(self, namespace: str, owner: Owner) -> Controller | None:
         found = self._controllers.get((owner.kind, namespace, owner.name))
         return found if found and found.uid == owner.uid else None
+
+    def named(self, kind: str, namespace: str, name: str) -> Controller | None:
+        return self._controllers.get((kind, namespace, name))
+
+    def top_of(self, job: JobRecord) -> Controller | None:
+        return self.controller(job.identity.namespace, job.top_owner) if job.top_owner else None
+
+    def below(self, uid: str) -> Collection[str]:
+        """The UIDs of the controllers and job objects that it owns."""
+        return self._below.get(uid, ())
 
     def service(self, namespace: str, owner: Owner) -> Owner | None:
         """For a pod's owner: the Deployment, or the ReplicaSet or StatefulSet itself, that would replace the pod."""
@@ -88,6 +100,9 @@ class Owners:
         if new:
             self._controllers[name] = new
             self._link(new.uid, new.owner, present=True)
+        self.evicted.pop(Identity(resource, *key), None)
+        if new and new.evicted:
+            self.evicted[Identity(resource, *key)] = new.uid
         if old and new and old._replace(replicas=new.replicas) == new:
             return set()
         return {uid for each in (old, new) if each for uid in (each.uid, *self._below.get(each.uid, ()))}

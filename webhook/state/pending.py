@@ -12,7 +12,7 @@ from webhook.model.stamp import Stamp
 from webhook.model.workload import Identity, Workload
 from webhook.state.records import JobRecord, PodRecord
 from webhook.workloads.adapter import Adapter
-from webhook.workloads.kinds import BY_RESOURCE
+from webhook.workloads.kinds import kind_of
 
 Read = Callable[[Adapter, Json, str], Workload]
 
@@ -51,11 +51,13 @@ class PendingWorkload:
     def workload(self) -> Workload:
         """It, as if it were running. One that cannot be read has that as its problem, and so is refused."""
         assert self.record and self.record.source is not None
-        adapter, (resource, namespace, name) = BY_RESOURCE[self.identity.resource], self.identity
+        identity, adapter = self.identity, self.record.adapter
         try:
-            read = self.read(adapter, self.record.source, namespace)
+            read = self.read(adapter, self.record.source, identity.namespace)
         except Malformed as error:
-            return Workload(resource, adapter.kind, namespace, name, uid=self.record.uid, problems=(str(error),))
+            return Workload(
+                identity.resource, kind_of(identity), *identity[1:], uid=self.record.uid, problems=(str(error),)
+            )
         return replace(
             read, suspended=False, settled_priority=self.stamp.priority, limit_seconds=self.stamp.limit_seconds
         )

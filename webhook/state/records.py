@@ -11,16 +11,18 @@ from webhook.engine.view import PolicyView
 from webhook.model import keys
 from webhook.model.instant import MICROSECONDS, parse_timestamp
 from webhook.model.pod_rules import NOBODY, Neighbor
-from webhook.model.quantities import Resources
+from webhook.model.quantities import Resources, excess, is_extended
 from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.stamp import Stamp, State, decode
 from webhook.model.workload import NO_QUEUE, POD_RESOURCE, Identity, Owner, QueueName
-from webhook.workloads.adapter import Adapter, Stop, read_owner, read_queue_name
+from webhook.workloads.adapter import MAIN, Adapter, Stop, read_owner, read_queue_name
 from webhook.workloads.authored import flavor_selector
 from webhook.workloads.evictability import UNKNOWN, Evictability, read_evictability
-from webhook.workloads.kinds import POD
+from webhook.workloads.gang import Description, description_of
+from webhook.workloads.kinds import GANG, JOB, POD
 from webhook.workloads.kueue_keys import first_label
-from webhook.workloads.pod import MAIN, gates_of
+from webhook.workloads.members import Member, read_member
+from webhook.workloads.pod import gates_of
 from webhook.workloads.pod_rules import read_neighbor
 from webhook.workloads.sizes import size_of
 
@@ -101,6 +103,13 @@ class PodRecord:
     # Kept only while it is behind our gate, for the controller to decide and patch.
     waiting: Stamp | None = None
     source: Json | None = None
+    # The gang that it names, if we govern it.
+    member: Member | None = None
+    succeeded: bool = False
+
+    @property
+    def adapter(self) -> Adapter:
+        return POD
 
     @property
     def id(self) -> str:
@@ -146,8 +155,13 @@ class JobRecord:
     selectors: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # Kept only while it waits.
     source: Json | None = None
-    # The same, while it runs with more pods than its stamp has slots for.
+    # The same, while it runs with more pods than its stamp has slots for, or is charged for more than it has.
     unadopted: Json | None = None
+    adapter: Adapter = JOB
+    top_owner: Owner | None = None
+    # By pod set: the pods of one replica, and the index of the first. Only where those are not 1 and 0.
+    numbering: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    gang: Description | None = None
 
     @property
     def id(self) -> str:
@@ -200,6 +214,8 @@ def read_pod(raw: Raw) -> PodRecord:
         evictability=UNKNOWN if is_child else read_evictability(POD, raw),
         waiting=waiting,
         source=_source(POD, raw) if waiting and not finished and not terminating else None,
+        member=read_member(raw, shaped=bool(waiting)) if stamp or any(map(is_extended, size.requests)) else None,
+        succeeded=finished and raw.at("status").text("phase") == "Succeeded",
     )
 
 
@@ -211,7 +227,7 @@ def read_job(adapter: Adapter, raw: Raw) -> JobRecord:
     counts, is_over = {each.name: each.count for each in templates}, finished or metadata.text("deletionTimestamp")
     # A kind that cannot be suspended waits with its pods gated.
     waits = stamp and stamp.state == State.WAITING and (suspended or not adapter.suspend_path) and not is_over
-    unadopted = stamp and not (waits or suspended or is_over) and _lacks_slots(stamp, counts)
+    unadopted = stamp and not (waits or suspended or is_over) and _has_other_slots(adapter, stamp, counts)
     planned = templates if stamp and stamp.assignments and not finished else ()
     return JobRecord(
         identity=identity,
@@ -230,6 +246,10 @@ def read_job(adapter: Adapter, raw: Raw) -> JobRecord:
         selectors={each.name: found for each in planned if (found := _selector(each.raw.at("spec")))},
         source=_source(adapter, raw) if waits and not adapter.on_hold(raw) else None,
         unadopted=_source(adapter, raw) if unadopted else None,
+        adapter=adapter,
+        top_owner=adapter.top_owner(raw),
+        numbering={each.name: (each.step, each.first_rank) for each in templates if each.step > 1 or each.first_rank},
+        gang=description_of(raw) if adapter is GANG else None,
     )
 
 
@@ -238,9 +258,9 @@ def _ran_seconds(status: Raw) -> int:
     return max(1, (end - start) // MICROSECONDS) if start and end else 0
 
 
-def _lacks_slots(stamp: Stamp, counts: Mapping[str, int]) -> bool:
+def _has_other_slots(adapter: Adapter, stamp: Stamp, counts: Mapping[str, int]) -> bool:
     slots = {each.name: each.count for each in stamp.assignments}
-    return any(count > slots.get(name, 0) for name, count in counts.items())
+    return bool(excess(counts, slots) or (adapter.resizes_unseen and excess(slots, counts)))
 
 
 def _selector(spec: Raw) -> Mapping[str, str]:

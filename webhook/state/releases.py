@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from webhook.model.decision import Charge
-from webhook.model.workload import Identity
+from webhook.model.workload import Identity, Owner
 
 
 class Release(NamedTuple):
@@ -12,3 +12,4 @@ class Release(NamedTuple):
     queue: str
     # The most that it was charged.
     charge: Charge
+    top_owner: Owner | None = None

@@ -10,7 +10,7 @@ from webhook.model.workload import Identity, Owner
 from webhook.state.owners import Owners
 from webhook.state.pod_usage import PodUsage
 from webhook.state.records import PodRecord
-from webhook.workloads.pod import MAIN
+from webhook.workloads.adapter import MAIN
 
 KEPT_SECONDS = 30
 

@@ -56,7 +56,10 @@ class Reservation:
         job = self.job
         if not (job and job.stamp and job.running):
             return None
-        counts = {each.name: min(each.count, job.counts.get(each.name, 0)) for each in job.stamp.assignments}
+        counts = {each.name: each.count for each in job.stamp.assignments}
+        # Otherwise it could give quota up and take it back unasked.
+        if not job.adapter.resizes_unseen:
+            counts = {name: min(count, job.counts.get(name, 0)) for name, count in counts.items()}
         return Plan(job.uid, job.stamp, counts, firm=True, neighbors=job.neighbors)
 
     def plans(self) -> list[Plan]:

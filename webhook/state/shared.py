@@ -1,12 +1,13 @@
 """The state behind its one lock."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from webhook.model.watched import Key
+from webhook.model.watched import Key, WatchedKind
 from webhook.policy.compiled import Policy
 from webhook.state.cluster import ClusterState
+from webhook.workloads.kinds import Kinds
 
 
 class SharedState:
@@ -24,8 +25,16 @@ class SharedState:
 
     @property
     def policy(self) -> Policy:
-        """The policy in force. It needs no lock, since it is replaced whole."""
+        """The policy in force. It needs no lock, since it is replaced whole, as are the next two."""
         return self._state.policy
+
+    @property
+    def kinds(self) -> Kinds:
+        return self._state.kinds
+
+    @property
+    def watched(self) -> Mapping[str, WatchedKind]:
+        return self._state.watched
 
     @contextmanager
     def locked(self) -> Iterator[ClusterState]:

@@ -1,34 +1,38 @@
 """The kinds of object that the state takes in."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 
 from webhook.engine.plugin import Plugin
+from webhook.model import keys
 from webhook.model.nodes import read_node
 from webhook.model.watched import WatchedKind
 from webhook.state.catalog import CATALOG_KINDS
 from webhook.state.owners import CONTROLLER_KINDS
 from webhook.state.records import read_job, read_pod
-from webhook.workloads.kinds import ADAPTERS
+from webhook.workloads.adapter import Adapter
+from webhook.workloads.kinds import BUILT_IN, GANG, Kinds
 
 NODES = "nodes"
-WORKLOAD_KINDS = {
-    each.resource: WatchedKind(
-        each.api_version,
-        each.kind,
-        each.plural,
-        read_pod if each.is_pod else partial(read_job, each),
+_NODE = WatchedKind("v1", "Node", NODES, read_node)
+
+
+@lru_cache(maxsize=512)
+def workload_kind(adapter: Adapter) -> WatchedKind:
+    return WatchedKind(
+        adapter.api_version,
+        adapter.kind,
+        adapter.plural,
+        read_pod if adapter.is_pod else partial(read_job, adapter),
         namespaced=True,
-        alias=each.resource,
+        label=keys.GANG if adapter is GANG else "",
+        alias=adapter.resource,
+        optional=adapter is GANG,
     )
-    for each in ADAPTERS
-}
-# Those that are also read one by one, past the cache.
-FETCHED_KINDS = CONTROLLER_KINDS | WORKLOAD_KINDS
 
 
-def watched_kinds(plugins: Iterable[type[Plugin]]) -> dict[str, WatchedKind]:
+def watched_kinds(plugins: Iterable[Plugin | type[Plugin]], kinds: Kinds = BUILT_IN) -> dict[str, WatchedKind]:
     """Every kind, by resource."""
     of_plugins = (kind for plugin in plugins for kind in plugin.watched_kinds)
-    kinds = (WatchedKind("v1", "Node", NODES, read_node), *CATALOG_KINDS, *of_plugins, *FETCHED_KINDS.values())
-    return {each.resource: each for each in kinds}
+    found = (_NODE, *CATALOG_KINDS, *of_plugins, *CONTROLLER_KINDS.values(), *map(workload_kind, kinds))
+    return {each.resource: each for each in found}

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from webhook.model import keys
 from webhook.model.raw import Json, Malformed, Raw, dotted, quoted
@@ -25,6 +25,8 @@ MAX_PODS = 100_000
 MAX_POD_SETS = 64
 # In place of a pod set's name, for what is added to a job object itself.
 WHOLE_OBJECT = "."
+# The name of a kind's only pod set.
+MAIN = "main"
 
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _TEMPLATE_ONLY = frozenset((*keys.TOPOLOGY_ANNOTATIONS, keys.GROUP_NAME, keys.NUMA_POLICY))
@@ -48,6 +50,10 @@ class Template:
     raw: Raw
     # The task or role around it.
     task: Raw = field(default=Raw(None))
+    # The pods of one replica, which are added together or not at all.
+    step: int = 1
+    # The index of its first pod, where pod sets share one numbering.
+    first_rank: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,32 +73,36 @@ class Reader(Protocol):
 
 
 class Adapter(ABC):
-    api_version: ClassVar[str]
-    kind: ClassVar[str]
-    plural: ClassVar[str]
-    short_name: ClassVar[str] = ""
+    api_version: str
+    kind: str
+    plural: str
+    short_name: str = ""
     # None when it can only wait behind scheduling gates.
-    suspend_path: ClassVar[tuple[str, ...] | None] = None
+    suspend_path: tuple[str, ...] | None = None
     # The field that names a Volcano queue, if the kind has one.
-    volcano_queue_path: ClassVar[tuple[str, ...] | None] = None
+    volcano_queue_path: tuple[str, ...] | None = None
     # The field that hands it to another controller, if the kind has one, and what its own controller is called there.
-    managed_by_path: ClassVar[tuple[str, ...] | None] = None
-    own_controller: ClassVar[str] = ""
+    managed_by_path: tuple[str, ...] | None = None
+    own_controller: str = ""
+    # The kinds whose operators make it.
+    made_by: tuple[str, ...] = ()
     # The field of a task or role that names a NUMA policy, if the kind has one.
-    numa_policy_key: ClassVar[str] = ""
+    numa_policy_key: str = ""
     # How Volcano learns of the gang: from a PodGroup that the kind's controller makes, or from annotations.
-    makes_pod_group: ClassVar[bool] = False
-    takes_min_member: ClassVar[bool] = False
+    makes_pod_group: bool = False
+    takes_min_member: bool = False
     # Whether its templates get nothing from us after its create.
-    frozen_once_stored: ClassVar[bool] = False
+    frozen_once_stored: bool = False
+    # Whether its counts can change without a call to us, as through /scale. It is then charged as it is stamped.
+    resizes_unseen: bool = False
     # Kueue's annotations that it acts on, on the object itself.
-    kueue_annotations: ClassVar[tuple[str, ...]] = ()
+    kueue_annotations: tuple[str, ...] = ()
     # A CEL expression for the list of pod templates of the object {0}.
-    cel_templates: ClassVar[str]
+    cel_templates: str
     # A CEL expression that is true when an update may ask for more pods at once.
-    cel_growth: ClassVar[str] = "false"
+    cel_growth: str = "false"
     # A CEL expression that is true when fields outside the templates ask for a topology or a NUMA policy.
-    cel_requests: ClassVar[str] = "false"
+    cel_requests: str = "false"
 
     @property
     def group(self) -> str:
@@ -126,6 +136,10 @@ class Adapter(ABC):
     def finished(self, raw: Raw) -> bool:
         return False
 
+    def is_elastic(self, raw: Raw) -> bool:
+        """Whether growth that does not fit waits, in place of being refused. Only for a kind that `resizes_unseen`."""
+        return False
+
     def on_hold(self, raw: Raw) -> bool:
         """Whether a waiter has stepped out of line."""
         return raw.at("metadata", "annotations").text(keys.HOLD).lower() == "true"
@@ -141,8 +155,12 @@ class Adapter(ABC):
     def priority_class(self, raw: Raw, template: Template) -> str:
         return template.raw.at("spec").text("priorityClassName")
 
-    def rank(self, pod: Raw, count: int) -> int | None:
-        """A child pod's number within its pod set, which has `count` pods."""
+    def pod_set_of(self, pod: Raw, names: tuple[str, ...] = ()) -> str:
+        """Which of these pod sets a child is of."""
+        return marked_pod_set(pod)
+
+    def rank(self, pod: Raw, count: int, step: int = 1) -> int | None:
+        """A child pod's number within its pod set, which has `count` pods in replicas of `step`."""
         return None
 
     def refined(self, raw: Raw, template: Template, pod_set: PodSet, remarks: Remarks) -> PodSet:
@@ -173,6 +191,14 @@ class Adapter(ABC):
 
     def suspended(self, raw: Raw) -> bool:
         return self.suspend_path is not None and raw.at(*self.suspend_path[:-1]).flag(self.suspend_path[-1])
+
+    def suspend_field(self, suspended: bool) -> object:
+        return suspended
+
+    def top_owner(self, raw: Raw) -> Owner | None:
+        """The object that its submitter wrote, if an operator made this one from it."""
+        owner = read_owner(raw.at("metadata"))
+        return owner if owner and owner.kind in self.made_by else None
 
     def managed_by(self, raw: Raw) -> str:
         """The other controller that it is handed to. One that was admitted before that stays ours."""
@@ -230,6 +256,7 @@ class Adapter(ABC):
             queue_name=self.queue_name(raw),
             pod_sets=tuple(pod_sets),
             owner=read_owner(metadata),
+            top_owner=self.top_owner(raw),
             suspended=self.suspended(raw),
             placeable=self.placeable(raw),
             managed_by=self.managed_by(raw),
@@ -299,6 +326,15 @@ def read_queue_name(*objects: Raw, field: str = "") -> QueueName:
 
 
 _shared_name = lru_cache(maxsize=1024)(QueueName)
+
+
+def marked_pod_set(pod: Raw) -> str:
+    return pod.at("metadata", "labels").text(keys.POD_SET, MAIN)
+
+
+def has_condition(raw: Raw, types: Iterable[str]) -> bool:
+    conditions = raw.at("status").each("conditions")
+    return any(each.text("type") in types and each.text("status").lower() == "true" for each in conditions)
 
 
 def read_rank(text: str) -> int | None:

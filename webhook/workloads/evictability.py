@@ -7,16 +7,18 @@ from typing import NamedTuple
 from webhook.model import keys
 from webhook.model.raw import Malformed, Raw
 from webhook.workloads.adapter import Adapter, Stop, read_owner
+from webhook.workloads.gang import GangAdapter, description_of
 from webhook.workloads.pod import REPLACING_OWNERS
+from webhook.workloads.ray import RayClusterAdapter
 
 _FALSE = ("false", "f", "0")
 
 
 class Evictability(NamedTuple):
     stop: Stop = Stop.NEVER
-    # A pod without a controller.
+    # A pod without a controller, or a group of such pods.
     bare: bool = False
-    # A pod of a controller that keeps it running.
+    # What a controller keeps running.
     service: bool = False
     # False if it says so in Volcano's way.
     preemptable: bool = True
@@ -30,8 +32,13 @@ _shared = lru_cache(maxsize=None)(Evictability)
 def read_evictability(adapter: Adapter, raw: Raw) -> Evictability:
     owner = read_owner(raw.at("metadata"))
     service = bool(adapter.is_pod and owner and owner.kind in (*REPLACING_OWNERS, "DaemonSet", "Node"))
+    bare = adapter.is_pod and not owner
+    if isinstance(adapter, GangAdapter):
+        service, bare = (description_of(raw).upkeep == each for each in ("service", "bare"))
+    elif isinstance(adapter, RayClusterAdapter):
+        service = bool(owner and owner.kind == "RayService")
     parts = [raw] if adapter.is_pod else [raw, *(each.raw for each in adapter.templates(raw))]
-    return _shared(adapter.stop(raw), adapter.is_pod and not owner, service, not any(map(_opts_out, parts)))
+    return _shared(adapter.stop(raw), bare, service, not any(map(_opts_out, parts)))
 
 
 def _opts_out(part: Raw) -> bool:

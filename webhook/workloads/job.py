@@ -3,8 +3,16 @@
 from webhook.model import keys
 from webhook.model.raw import Json, Raw, quoted
 from webhook.model.stamp import stamp_text
-from webhook.workloads.adapter import Adapter, Stop, Template, our_min_member, read_count, read_rank
-from webhook.workloads.pod import MAIN
+from webhook.workloads.adapter import (
+    MAIN,
+    Adapter,
+    Stop,
+    Template,
+    has_condition,
+    our_min_member,
+    read_count,
+    read_rank,
+)
 from webhook.workloads.requests import Remarks
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
@@ -36,8 +44,7 @@ class JobAdapter(Adapter):
         return [Template(MAIN, max(0, min(parallelism, left)), spec.at("template"))]
 
     def finished(self, raw: Raw) -> bool:
-        conditions = raw.at("status").each("conditions")
-        return any(each.text("type") in _ENDINGS and each.text("status").lower() == "true" for each in conditions)
+        return has_condition(raw, _ENDINGS)
 
     def templates_frozen(self, raw: Raw) -> bool:
         return not self.suspended(raw) or bool(raw.at("status").text("startTime"))
@@ -72,7 +79,7 @@ class JobAdapter(Adapter):
         completions = {"completions": count} if _completions_follow(Raw(obj)) else {}
         return {**obj, "spec": {**obj["spec"], "parallelism": count, **completions}}
 
-    def rank(self, pod: Raw, count: int) -> int | None:
+    def rank(self, pod: Raw, count: int, step: int = 1) -> int | None:
         return read_rank(pod.at("metadata", "annotations").text(COMPLETION_INDEX))
 
 

@@ -6,7 +6,7 @@ from webhook.model import keys
 from webhook.model.raw import Raw
 from webhook.model.selectors import Toleration
 from webhook.model.workload import PodSet
-from webhook.workloads.adapter import Adapter, Template, read_count, read_rank
+from webhook.workloads.adapter import Adapter, Template, has_condition, read_count, read_rank
 from webhook.workloads.job import COMPLETION_INDEX, parallelism_of
 from webhook.workloads.pod_sets import EXCLUSIVE_PLACEMENT
 from webhook.workloads.requests import Remarks
@@ -26,6 +26,7 @@ class JobSetAdapter(Adapter):
     suspend_path = ("spec", "suspend")
     managed_by_path = ("spec", "managedBy")
     own_controller = "jobset.sigs.k8s.io/jobset-controller"
+    made_by = ("TrainJob",)
     # Its controller would add a new flavor's fields to its Jobs, and never take the old ones off.
     frozen_once_stored = True
     cel_templates = _JOBS + ".map(j, j.?template.?spec.?template.orValue({}))"
@@ -43,18 +44,14 @@ class JobSetAdapter(Adapter):
         return template.task.at("template"), template.raw
 
     def finished(self, raw: Raw) -> bool:
-        status = raw.at("status")
-        return bool(status.text("terminalState")) or any(
-            each.text("type") in ("Completed", "Failed") and each.text("status").lower() == "true"
-            for each in status.each("conditions")
-        )
+        return bool(raw.at("status").text("terminalState")) or has_condition(raw, ("Completed", "Failed"))
 
     def succeeded(self, raw: Raw) -> int:
         pods = {each.text("name"): _pods_of(each) for each in raw.at("spec").each("replicatedJobs")}
         statuses = raw.at("status").each("replicatedJobsStatus")
         return sum((each.integer("succeeded") or 0) * pods.get(each.text("name"), 0) for each in statuses)
 
-    def rank(self, pod: Raw, count: int) -> int | None:
+    def rank(self, pod: Raw, count: int, step: int = 1) -> int | None:
         labels, annotations = pod.at("metadata", "labels"), pod.at("metadata", "annotations")
         job, jobs = (read_rank(labels.text(keys.JOBSET + key)) for key in ("job-index", "replicatedjob-replicas"))
         index = read_rank(annotations.text(COMPLETION_INDEX))

@@ -18,6 +18,10 @@ def first_label(parts: Iterable[Raw], key: str) -> str:
     return ""
 
 
+def labels_of_whole(raw: Raw) -> dict[str, str]:
+    return {key: value for key in LABELS if (value := first_label((raw,), key))}
+
+
 def read_limit(parts: Sequence[Raw], remarks: Remarks) -> int:
     if not (text := first_label(parts, keys.TIME_LIMIT)):
         return 0
@@ -36,7 +40,8 @@ def notice_unused_keys(
     """Warns of each that we do not act on. Those about topology are read, and warned of, with their template."""
     for part in parts:
         metadata = part.at("metadata")
-        known = {"label": labels, "annotation": own_annotations if part is parts[0] else ()}
+        annotations = (*keys.POD_GROUP_ANNOTATIONS, *(own_annotations if part is parts[0] else ()))
+        known = {"label": (*labels, keys.POD_GROUP, keys.POD_GROUP_INDEX), "annotation": annotations}
         for what, acted_on in known.items():
             for key in metadata.at(f"{what}s").data:
                 about_topology = what == "annotation" and str(key).startswith(keys.TOPOLOGY_PREFIX)

@@ -2,9 +2,8 @@
 
 from webhook.model import keys
 from webhook.model.raw import Raw
-from webhook.workloads.adapter import Adapter, Stop, Template, read_owner
+from webhook.workloads.adapter import MAIN, Adapter, Stop, Template, read_owner
 
-MAIN = "main"
 REPLACING_OWNERS = ("ReplicaSet", "StatefulSet")
 
 

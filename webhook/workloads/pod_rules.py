@@ -15,9 +15,9 @@ from webhook.model.workload import POD_RESOURCE, Identity, PodSet, Workload
 # Each term costs a pass over the nodes, so a pod with more is left to the scheduler.
 MAX_TERMS = 32
 _KUBEFLOW = "training.kubeflow.org/"
-# By API group: the labels that a job's controller adds to all pods of one template.
+# By the last word but one of its resource: the labels that a job's controller adds to all pods of one template.
 _CONTROLLER_LABELS = {
-    "batch": {
+    "jobs": {
         "job-name": "{name}",
         "controller-uid": "{uid}",
         "batch.kubernetes.io/job-name": "{name}",
@@ -28,6 +28,7 @@ _CONTROLLER_LABELS = {
         keys.JOBSET + "jobset-uid": "{uid}",
         keys.JOBSET + "replicatedjob-name": "{pod_set}",
     },
+    "ray": {"ray.io/cluster": "{name}", "ray.io/group": "{pod_set}"},
     "volcano": {"volcano.sh/job-name": "{name}", "volcano.sh/task-spec": "{pod_set}"},
     "kubeflow": {_KUBEFLOW + "job-name": "{name}", _KUBEFLOW + "replica-type": "{pod_set}"},
 }
@@ -46,7 +47,7 @@ _RANK_LABELS = frozenset(
 )
 # In a JobSet, so do those that tell one Job from the next.
 _JOBSET_RANK_LABELS = _RANK_LABELS.union(
-    _CONTROLLER_LABELS["batch"],
+    _CONTROLLER_LABELS["jobs"],
     (keys.JOBSET + each for each in ("job-index", "job-global-index", "job-group-index", "job-key")),
 )
 _LEFT_TO_THE_SCHEDULER = f"pod affinity or spread by rank, or with more than {MAX_TERMS} terms"
@@ -137,7 +138,7 @@ def _neighbor(
 ) -> Neighbor:
     labels = own
     if identity.resource != POD_RESOURCE:
-        added = _CONTROLLER_LABELS.get(identity.resource.split(".")[-2], _CONTROLLER_LABELS["batch"])
+        added = _CONTROLLER_LABELS.get(identity.resource.split(".")[-2], {})
         if role := _JOB_ROLES.get((identity.resource, pod_set)):
             added = {**added, _KUBEFLOW + "job-role": role}
         # A new job has no UID yet, and any value that is its alone will do.

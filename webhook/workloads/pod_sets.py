@@ -54,6 +54,7 @@ def read_pod_set(
         exposing_containers=exposing_containers(containers),
         has_device_claims=bool(spec.each("resourceClaims")),
         marked=keys.POD_SET in metadata.at("labels").data,
+        in_pod_group=keys.POD_GROUP in metadata.at("labels").data or keys.POD_GROUP in annotations.data,
         scheduler="" if scheduler == keys.DEFAULT_SCHEDULER else scheduler,
         group=annotations.text(keys.GROUP_NAME),
         guaranteed=size.guaranteed,
@@ -76,6 +77,7 @@ def _unmodelled(annotations: Raw, spec: Raw, volumes: list[Raw]) -> tuple[str, .
     found = {
         "volumes": any(volume.data.keys() - _PORTABLE_VOLUMES for volume in volumes),
         "DRA claims": spec.each("resourceClaims"),
+        "LeaderWorkerSet's exclusive topology": keys.LWS_EXCLUSIVE in annotations.data,
         EXCLUSIVE_PLACEMENT: keys.EXCLUSIVE_TOPOLOGY in annotations.data,
     }
     return tuple(name for name, present in found.items() if present)

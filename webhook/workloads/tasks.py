@@ -10,7 +10,7 @@ from webhook.model import keys
 from webhook.model.decision import Assignment
 from webhook.model.workload import Identity, PodSet
 from webhook.policy.compiled import Policy
-from webhook.workloads.kinds import BY_RESOURCE
+from webhook.workloads.kinds import kinds_of
 
 # Every pod carries the list, so its cost in etcd grows with the square of the task's size.
 MAX_SHARED_VALUES = 500
@@ -19,7 +19,7 @@ _REMEDY = "To pin each pod, set predicateErrorCacheEnable to false in Volcano an
 
 def shares_pins(policy: Policy, root: Identity | None, scheduler: str, *, named: bool = False) -> bool:
     """Whether the pods of this root are a task. `named` is for a pod that says so itself."""
-    adapter = BY_RESOURCE.get(root.resource) if root else None
+    adapter = kinds_of(policy).by_resource.get(root.resource) if root else None
     by_operator = scheduler == keys.VOLCANO and bool(adapter and adapter.names_volcano_tasks)
     return policy.settings.volcano.predicate_error_cache_enable and (named or by_operator)
 

@@ -60,7 +60,7 @@ class VolcanoJobAdapter(Adapter):
             if policy.text("timeout") and _WHILE_PENDING & {policy.text("event"), *policy.texts("events")}
         )
 
-    def rank(self, pod: Raw, count: int) -> int | None:
+    def rank(self, pod: Raw, count: int, step: int = 1) -> int | None:
         return read_rank(pod.at("metadata", "annotations").text("volcano.sh/task-index"))
 
     def priority_class(self, raw: Raw, template: Template) -> str:

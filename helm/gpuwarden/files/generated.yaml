@@ -8,7 +8,7 @@ clusterRules:
   resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
   verbs: [list, watch]
 - apiGroups: [apps]
-  resources: [daemonsets, deployments, replicasets, statefulsets]
+  resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]
   verbs: [list, watch]
 - apiGroups: [batch]
   resources: [cronjobs, jobs]
@@ -22,6 +22,9 @@ clusterRules:
 - apiGroups: [kubeflow.org]
   resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
   verbs: [list, watch]
+- apiGroups: [leaderworkerset.x-k8s.io]
+  resources: [leaderworkersets]
+  verbs: [list, watch]
 - apiGroups: [node.k8s.io]
   resources: [runtimeclasses]
   verbs: [list, watch]
@@ -31,17 +34,26 @@ clusterRules:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [list, watch]
+- apiGroups: [ray.io]
+  resources: [rayclusters, rayjobs, rayservices]
+  verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [list, watch]
 - apiGroups: [scheduling.volcano.sh]
-  resources: [queues]
+  resources: [podgroups, queues]
+  verbs: [list, watch]
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [podgroups]
   verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [list, watch]
 - apiGroups: [topology.node.k8s.io]
   resources: [noderesourcetopologies]
+  verbs: [list, watch]
+- apiGroups: [trainer.kubeflow.org]
+  resources: [clustertrainingruntimes, trainingruntimes, trainjobs]
   verbs: [list, watch]
 - apiGroups: ['']
   resources: [configmaps]
@@ -53,8 +65,26 @@ clusterRules:
 - apiGroups: [batch]
   resources: [cronjobs]
   verbs: [get]
+- apiGroups: [leaderworkerset.x-k8s.io]
+  resources: [leaderworkersets]
+  verbs: [get]
+- apiGroups: [ray.io]
+  resources: [rayjobs, rayservices]
+  verbs: [get]
+- apiGroups: [scheduling.volcano.sh]
+  resources: [podgroups]
+  verbs: [get]
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [podgroups]
+  verbs: [get]
+- apiGroups: [trainer.kubeflow.org]
+  resources: [clustertrainingruntimes, trainingruntimes, trainjobs]
+  verbs: [get]
 - apiGroups: ['']
   resources: [pods]
+  verbs: [get, patch]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
   verbs: [get, patch]
 - apiGroups: [batch]
   resources: [jobs]
@@ -68,9 +98,21 @@ clusterRules:
 - apiGroups: [kubeflow.org]
   resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
   verbs: [get, patch]
+- apiGroups: [ray.io]
+  resources: [rayclusters]
+  verbs: [get, patch]
 - apiGroups: ['']
   resources: [pods]
   verbs: [delete]
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [create, delete]
+- apiGroups: [ray.io]
+  resources: [rayjobs]
+  verbs: [patch]
+- apiGroups: [trainer.kubeflow.org]
+  resources: [trainjobs]
+  verbs: [patch]
 - apiGroups: ['']
   resources: [events, pods/eviction]
   verbs: [create]
@@ -143,6 +185,16 @@ configurations:
         operations: [CREATE, UPDATE]
         resources: [mpijobs]
         scope: Namespaced
+      - apiGroups: [ray.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [rayclusters]
+        scope: Namespaced
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [controllerrevisions]
+        scope: Namespaced
       - apiGroups: [apps]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
@@ -168,6 +220,26 @@ configurations:
         operations: [CREATE, UPDATE]
         resources: [cronjobs]
         scope: Namespaced
+      - apiGroups: [trainer.kubeflow.org]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [trainjobs]
+        scope: Namespaced
+      - apiGroups: [ray.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [rayjobs]
+        scope: Namespaced
+      - apiGroups: [ray.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [rayservices]
+        scope: Namespaced
+      - apiGroups: [leaderworkerset.x-k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [leaderworkersets]
+        scope: Namespaced
       namespaceSelector:
         matchExpressions:
         - key: kubernetes.io/metadata.name
@@ -177,10 +249,27 @@ configurations:
       - name: governed
         expression: |-
           request.operation == 'CREATE' && object.?metadata.?labels[?'gpuwarden.io/pod-set'].hasValue() ? true :
-          object.kind in ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet', 'CronJob'] ? !(request.userInfo.?username.orValue('') == 'system:kube-controller-manager' || request.userInfo.?username.orValue('').startsWith('system:serviceaccount:kube-system:') && request.userInfo.?username.orValue('').endsWith('-controller')) && (
+          object.apiVersion + '/' + object.kind == 'apps/v1/ControllerRevision' ? object.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() && (request.operation == 'CREATE' ||
+          object.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() != oldObject.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() || object.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') || object[?'metadata'][?'annotations'][?'gpuwarden.io/suspended'].orValue('') != oldObject[?'metadata'][?'annotations'][?'gpuwarden.io/suspended'].orValue('')) :
+          object.apiVersion + '/' + object.kind in ['apps/v1/Deployment', 'apps/v1/ReplicaSet', 'apps/v1/StatefulSet', 'apps/v1/DaemonSet', 'batch/v1/CronJob', 'trainer.kubeflow.org/v1alpha1/TrainJob', 'ray.io/v1/RayJob', 'ray.io/v1/RayService', 'leaderworkerset.x-k8s.io/v1/LeaderWorkerSet'] ? !(request.userInfo.?username.orValue('') == 'system:kube-controller-manager' || request.userInfo.?username.orValue('').startsWith('system:serviceaccount:kube-system:') && request.userInfo.?username.orValue('').endsWith('-controller')) && (
           (request.operation == 'CREATE' ? object.?metadata.?annotations[?'gpuwarden.io/submitter'].orValue('') != '' : object.?metadata.?annotations[?'gpuwarden.io/submitter'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/submitter'].orValue('')) ||
-          (request.operation == 'CREATE' || oldObject.?metadata.?annotations[?'gpuwarden.io/submitter'].orValue('') == '' && dyn(object.spec.?jobTemplate.?spec.orValue(object.spec).template) != dyn(oldObject.spec.?jobTemplate.?spec.orValue(oldObject.spec).template)) &&
-          [[dyn(object), dyn(object.spec.?jobTemplate.orValue(object)), dyn(object.spec.?jobTemplate.?spec.orValue(object.spec).template)]].exists(ts,
+          (request.operation == 'CREATE' || oldObject.?metadata.?annotations[?'gpuwarden.io/submitter'].orValue('') == '' && (object.apiVersion + '/' + object.kind in ['apps/v1/Deployment', 'apps/v1/ReplicaSet', 'apps/v1/StatefulSet', 'apps/v1/DaemonSet'] ? dyn([object.spec.template]) :
+          object.apiVersion + '/' + object.kind in ['batch/v1/CronJob'] ? dyn([dyn(object.spec.jobTemplate), dyn(object.spec.jobTemplate.spec.template)]) :
+          object.apiVersion + '/' + object.kind in ['trainer.kubeflow.org/v1alpha1/TrainJob'] ? dyn([]) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayJob'] ? dyn([object.?spec.?rayClusterSpec.?headGroupSpec.?template.orValue({})] + object.?spec.?rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayService'] ? dyn([object.?spec.?rayClusterConfig.?headGroupSpec.?template.orValue({})] + object.?spec.?rayClusterConfig.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          dyn(['leaderTemplate', 'workerTemplate'].map(k, object.?spec.?leaderWorkerTemplate[?k].orValue({})))) != (object.apiVersion + '/' + object.kind in ['apps/v1/Deployment', 'apps/v1/ReplicaSet', 'apps/v1/StatefulSet', 'apps/v1/DaemonSet'] ? dyn([oldObject.spec.template]) :
+          object.apiVersion + '/' + object.kind in ['batch/v1/CronJob'] ? dyn([dyn(oldObject.spec.jobTemplate), dyn(oldObject.spec.jobTemplate.spec.template)]) :
+          object.apiVersion + '/' + object.kind in ['trainer.kubeflow.org/v1alpha1/TrainJob'] ? dyn([]) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayJob'] ? dyn([oldObject.?spec.?rayClusterSpec.?headGroupSpec.?template.orValue({})] + oldObject.?spec.?rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayService'] ? dyn([oldObject.?spec.?rayClusterConfig.?headGroupSpec.?template.orValue({})] + oldObject.?spec.?rayClusterConfig.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          dyn(['leaderTemplate', 'workerTemplate'].map(k, oldObject.?spec.?leaderWorkerTemplate[?k].orValue({}))))) &&
+          [[dyn(object)] + (object.apiVersion + '/' + object.kind in ['apps/v1/Deployment', 'apps/v1/ReplicaSet', 'apps/v1/StatefulSet', 'apps/v1/DaemonSet'] ? dyn([object.spec.template]) :
+          object.apiVersion + '/' + object.kind in ['batch/v1/CronJob'] ? dyn([dyn(object.spec.jobTemplate), dyn(object.spec.jobTemplate.spec.template)]) :
+          object.apiVersion + '/' + object.kind in ['trainer.kubeflow.org/v1alpha1/TrainJob'] ? dyn([]) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayJob'] ? dyn([object.?spec.?rayClusterSpec.?headGroupSpec.?template.orValue({})] + object.?spec.?rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayService'] ? dyn([object.?spec.?rayClusterConfig.?headGroupSpec.?template.orValue({})] + object.?spec.?rayClusterConfig.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          dyn(['leaderTemplate', 'workerTemplate'].map(k, object.?spec.?leaderWorkerTemplate[?k].orValue({}))))].exists(ts,
             size(ts) > 1000 ||
             ts.map(t, [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, size(cs)).sum()).sum() > 3000 ||
             ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60))[0] +
@@ -193,6 +282,7 @@ configurations:
                 'gpuwarden.io/stamp' in m ||
                 'gpuwarden.io/pod-set' in m ||
                 'kueue.x-k8s.io/queue-name' in m ||
+                'kueue.x-k8s.io/pod-group-name' in m ||
                 'kueue.x-k8s.io/podset-required-topology' in m ||
                 'kueue.x-k8s.io/podset-preferred-topology' in m ||
                 'kueue.x-k8s.io/podset-unconstrained-topology' in m ||
@@ -212,20 +302,21 @@ configurations:
                 cs.exists(c, [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(m,
                   m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0'))) ||
                 cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))))) ||
-            false)) :
+            object.kind == 'TrainJob')) :
           request.?subResource.orValue('') == 'ephemeralcontainers' ? [object.spec.?ephemeralContainers.orValue([])].exists(cs, size(cs) > 3000 ||
             cs.map(c, 300 + 40 * size(c.?env.orValue([]))).sum() > 900000 || cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none']))))) :
           request.operation == 'CREATE' || request.?subResource.orValue('') == 'resize' || object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') + '/' + object.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') + '/' + object.?metadata.?annotations[?'volcano.sh/queue-name'].orValue('') != oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') + '/' + oldObject.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') + '/' + oldObject.?metadata.?annotations[?'volcano.sh/queue-name'].orValue('') ?
-          [[dyn(object)] + (object.kind == 'Pod' ? [] : (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
+          [[dyn(object)] + (object.apiVersion == 'v1' ? [] : (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(object.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(object.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object.?spec.?tfReplicaSpecs.orValue({}).map(r, object.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object.?spec.?pytorchReplicaSpecs.orValue({}).map(r, object.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object.?spec.?jaxReplicaSpecs.orValue({}).map(r, object.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object.?spec.?paddleReplicaSpecs.orValue({}).map(r, object.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object.?spec.?xgbReplicaSpecs.orValue({}).map(r, object.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({})))))].exists(ts,
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object[?'spec'][?'tfReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object[?'spec'][?'pytorchReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object[?'spec'][?'jaxReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object[?'spec'][?'paddleReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object[?'spec'][?'xgbReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v2beta1/MPIJob', 'kubeflow.org/v1/MPIJob'] ? dyn(object[?'spec'][?'mpiReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          dyn([object.?spec.?headGroupSpec.?template.orValue({})] + object.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({})))))].exists(ts,
             size(ts) > 1000 ||
             ts.map(t, [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, size(cs)).sum()).sum() > 3000 ||
             ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60))[0] +
@@ -238,6 +329,7 @@ configurations:
                 'gpuwarden.io/stamp' in m ||
                 'gpuwarden.io/pod-set' in m ||
                 'kueue.x-k8s.io/queue-name' in m ||
+                'kueue.x-k8s.io/pod-group-name' in m ||
                 'kueue.x-k8s.io/podset-required-topology' in m ||
                 'kueue.x-k8s.io/podset-preferred-topology' in m ||
                 'kueue.x-k8s.io/podset-unconstrained-topology' in m ||
@@ -257,43 +349,46 @@ configurations:
                 cs.exists(c, [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(m,
                   m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0'))) ||
                 cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))))) ||
-            (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job'] ? (false) :
-          object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?networkTopology.hasValue() || object.?spec.?tasks.orValue([]).exists(t, !(t.?topologyPolicy.orValue('') in ['', 'none']) || t.?partitionPolicy.?networkTopology.hasValue()) || !(object.?spec.?queue.orValue('') in ['', 'default'])) :
+            (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'ray.io/v1/RayCluster'] ? (false) :
+          object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?networkTopology.hasValue() || object.?spec.?tasks.orValue([]).exists(t, !(t.?topologyPolicy.orValue('') in ['', 'none']) || t.?partitionPolicy.?networkTopology.hasValue()) || !(object[?'spec'][?'queue'].orValue('') in ['', 'default'])) :
           object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).exists(j, j.?template.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].hasValue())) :
-          (false || !(object.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('') in ['', 'default'])))) || request.operation != 'CREATE' && oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' :
+          (false || !(object[?'spec'][?'runPolicy'][?'schedulingPolicy'][?'queue'].orValue('') in ['', 'default'])))) || request.operation != 'CREATE' && oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' :
           object.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') || oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' &&
           ((object.apiVersion + '/' + object.kind in ['v1/Pod'] ? (object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'gpuwarden.io/admission') != oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'gpuwarden.io/admission')) :
-          object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? (object.spec.?parallelism.orValue(1) > oldObject.spec.?parallelism.orValue(1) || object.spec.?completions.orValue(0) > oldObject.spec.?completions.orValue(0) || oldObject.?spec.?suspend.orValue(false) && !object.?spec.?suspend.orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? (object.spec.?parallelism.orValue(1) > oldObject.spec.?parallelism.orValue(1) || object.spec.?completions.orValue(0) > oldObject.spec.?completions.orValue(0) || oldObject[?'spec'][?'suspend'].orValue(false) && !object[?'spec'][?'suspend'].orValue(false)) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?tasks.orValue([]).exists(t, !oldObject.?spec.?tasks.orValue([]).exists(o, o.?name.orValue('') == t.?name.orValue('') && o.?replicas.orValue(0) >= t.?replicas.orValue(0)))) :
-          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) != oldObject.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) || oldObject.?spec.?suspend.orValue(false) && !object.?spec.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? (object.?spec.?tfReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?tfReplicaSpecs.orValue({})) || object.?spec.?tfReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?tfReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? (object.?spec.?pytorchReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?pytorchReplicaSpecs.orValue({})) || object.?spec.?pytorchReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?pytorchReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? (object.?spec.?jaxReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?jaxReplicaSpecs.orValue({})) || object.?spec.?jaxReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?jaxReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? (object.?spec.?paddleReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?paddleReplicaSpecs.orValue({})) || object.?spec.?paddleReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?paddleReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? (object.?spec.?xgbReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?xgbReplicaSpecs.orValue({})) || object.?spec.?xgbReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?xgbReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          (object.?spec.?mpiReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?mpiReplicaSpecs.orValue({})) || object.?spec.?mpiReplicaSpecs.orValue({})[r].?replicas.orValue(r == 'Worker' ? 0 : 1) > oldObject.?spec.?mpiReplicaSpecs.orValue({})[r].?replicas.orValue(r == 'Worker' ? 0 : 1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false))) ||
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) != oldObject.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) || oldObject[?'spec'][?'suspend'].orValue(false) && !object[?'spec'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? (object[?'spec'][?'tfReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'tfReplicaSpecs'].orValue({})) || object[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? (object[?'spec'][?'pytorchReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'pytorchReplicaSpecs'].orValue({})) || object[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? (object[?'spec'][?'jaxReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'jaxReplicaSpecs'].orValue({})) || object[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? (object[?'spec'][?'paddleReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'paddleReplicaSpecs'].orValue({})) || object[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? (object[?'spec'][?'xgbReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'xgbReplicaSpecs'].orValue({})) || object[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v2beta1/MPIJob', 'kubeflow.org/v1/MPIJob'] ? (object[?'spec'][?'mpiReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'mpiReplicaSpecs'].orValue({})) || object[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'replicas'].orValue(r == 'Worker' ? 0 : 1) > oldObject[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'replicas'].orValue(r == 'Worker' ? 0 : 1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          (size(object.?spec.?workerGroupSpecs.orValue([])) > size(oldObject.?spec.?workerGroupSpecs.orValue([])) || oldObject[?'spec'][?'suspend'].orValue(false) && !object[?'spec'][?'suspend'].orValue(false))) ||
           [[(object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([oldObject]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([oldObject.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(oldObject.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(oldObject.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(oldObject.?spec.?tfReplicaSpecs.orValue({}).map(r, oldObject.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(oldObject.?spec.?pytorchReplicaSpecs.orValue({}).map(r, oldObject.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(oldObject.?spec.?jaxReplicaSpecs.orValue({}).map(r, oldObject.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(oldObject.?spec.?paddleReplicaSpecs.orValue({}).map(r, oldObject.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(oldObject.?spec.?xgbReplicaSpecs.orValue({}).map(r, oldObject.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          dyn(oldObject.?spec.?mpiReplicaSpecs.orValue({}).map(r, oldObject.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({})))),
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(oldObject[?'spec'][?'tfReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(oldObject[?'spec'][?'pytorchReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(oldObject[?'spec'][?'jaxReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(oldObject[?'spec'][?'paddleReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(oldObject[?'spec'][?'xgbReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v2beta1/MPIJob', 'kubeflow.org/v1/MPIJob'] ? dyn(oldObject[?'spec'][?'mpiReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          dyn([oldObject.?spec.?headGroupSpec.?template.orValue({})] + oldObject.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({})))),
           (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(object.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(object.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object.?spec.?tfReplicaSpecs.orValue({}).map(r, object.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object.?spec.?pytorchReplicaSpecs.orValue({}).map(r, object.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object.?spec.?jaxReplicaSpecs.orValue({}).map(r, object.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object.?spec.?paddleReplicaSpecs.orValue({}).map(r, object.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object.?spec.?xgbReplicaSpecs.orValue({}).map(r, object.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'jobset.x-k8s.io/v1alpha2/JobSet'] ? false :
-          object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? object.?spec.?queue.orValue('') != oldObject.?spec.?queue.orValue('') :
-          object.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('') != oldObject.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('')))
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object[?'spec'][?'tfReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object[?'spec'][?'pytorchReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object[?'spec'][?'jaxReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object[?'spec'][?'paddleReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object[?'spec'][?'xgbReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v2beta1/MPIJob', 'kubeflow.org/v1/MPIJob'] ? dyn(object[?'spec'][?'mpiReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          dyn([object.?spec.?headGroupSpec.?template.orValue({})] + object.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'jobset.x-k8s.io/v1alpha2/JobSet', 'ray.io/v1/RayCluster'] ? false :
+          object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? object[?'spec'][?'queue'].orValue('') != oldObject[?'spec'][?'queue'].orValue('') :
+          object[?'spec'][?'runPolicy'][?'schedulingPolicy'][?'queue'].orValue('') != oldObject[?'spec'][?'runPolicy'][?'schedulingPolicy'][?'queue'].orValue('')))
   validate:
     kind: ValidatingWebhookConfiguration
     webhook:
@@ -357,6 +452,16 @@ configurations:
         operations: [CREATE, UPDATE]
         resources: [mpijobs]
         scope: Namespaced
+      - apiGroups: [ray.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [rayclusters]
+        scope: Namespaced
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [controllerrevisions]
+        scope: Namespaced
       - apiGroups: ['']
         apiVersions: [v1]
         operations: [UPDATE]
@@ -371,19 +476,22 @@ configurations:
       - name: governed
         expression: |-
           request.operation == 'CREATE' && object.?metadata.?labels[?'gpuwarden.io/pod-set'].hasValue() ? true :
+          object.apiVersion + '/' + object.kind == 'apps/v1/ControllerRevision' ? object.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() && (request.operation == 'CREATE' ||
+          object.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() != oldObject.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() || object.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') || object[?'metadata'][?'annotations'][?'gpuwarden.io/suspended'].orValue('') != oldObject[?'metadata'][?'annotations'][?'gpuwarden.io/suspended'].orValue('')) :
           request.?subResource.orValue('') == 'ephemeralcontainers' ? [object.spec.?ephemeralContainers.orValue([])].exists(cs, size(cs) > 3000 ||
             cs.map(c, 300 + 40 * size(c.?env.orValue([]))).sum() > 900000 || cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none']))))) :
           request.operation == 'CREATE' || request.?subResource.orValue('') == 'resize' || object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') + '/' + object.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') + '/' + object.?metadata.?annotations[?'volcano.sh/queue-name'].orValue('') != oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') + '/' + oldObject.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') + '/' + oldObject.?metadata.?annotations[?'volcano.sh/queue-name'].orValue('') ?
-          [[dyn(object)] + (object.kind == 'Pod' ? [] : (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
+          [[dyn(object)] + (object.apiVersion == 'v1' ? [] : (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(object.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(object.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object.?spec.?tfReplicaSpecs.orValue({}).map(r, object.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object.?spec.?pytorchReplicaSpecs.orValue({}).map(r, object.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object.?spec.?jaxReplicaSpecs.orValue({}).map(r, object.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object.?spec.?paddleReplicaSpecs.orValue({}).map(r, object.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object.?spec.?xgbReplicaSpecs.orValue({}).map(r, object.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({})))))].exists(ts,
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object[?'spec'][?'tfReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object[?'spec'][?'pytorchReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object[?'spec'][?'jaxReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object[?'spec'][?'paddleReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object[?'spec'][?'xgbReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v2beta1/MPIJob', 'kubeflow.org/v1/MPIJob'] ? dyn(object[?'spec'][?'mpiReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          dyn([object.?spec.?headGroupSpec.?template.orValue({})] + object.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({})))))].exists(ts,
             size(ts) > 1000 ||
             ts.map(t, [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, size(cs)).sum()).sum() > 3000 ||
             ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60))[0] +
@@ -396,6 +504,7 @@ configurations:
                 'gpuwarden.io/stamp' in m ||
                 'gpuwarden.io/pod-set' in m ||
                 'kueue.x-k8s.io/queue-name' in m ||
+                'kueue.x-k8s.io/pod-group-name' in m ||
                 'kueue.x-k8s.io/podset-required-topology' in m ||
                 'kueue.x-k8s.io/podset-preferred-topology' in m ||
                 'kueue.x-k8s.io/podset-unconstrained-topology' in m ||
@@ -415,40 +524,43 @@ configurations:
                 cs.exists(c, [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(m,
                   m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0'))) ||
                 cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))))) ||
-            (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job'] ? (false) :
-          object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?networkTopology.hasValue() || object.?spec.?tasks.orValue([]).exists(t, !(t.?topologyPolicy.orValue('') in ['', 'none']) || t.?partitionPolicy.?networkTopology.hasValue()) || !(object.?spec.?queue.orValue('') in ['', 'default'])) :
+            (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'ray.io/v1/RayCluster'] ? (false) :
+          object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?networkTopology.hasValue() || object.?spec.?tasks.orValue([]).exists(t, !(t.?topologyPolicy.orValue('') in ['', 'none']) || t.?partitionPolicy.?networkTopology.hasValue()) || !(object[?'spec'][?'queue'].orValue('') in ['', 'default'])) :
           object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).exists(j, j.?template.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].hasValue())) :
-          (false || !(object.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('') in ['', 'default'])))) || request.operation != 'CREATE' && oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' :
+          (false || !(object[?'spec'][?'runPolicy'][?'schedulingPolicy'][?'queue'].orValue('') in ['', 'default'])))) || request.operation != 'CREATE' && oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' :
           object.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') || oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != '' &&
           ((object.apiVersion + '/' + object.kind in ['v1/Pod'] ? (object.spec.?schedulingGates.orValue([]).exists(g, g.name == 'gpuwarden.io/admission') != oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'gpuwarden.io/admission')) :
-          object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? (object.spec.?parallelism.orValue(1) > oldObject.spec.?parallelism.orValue(1) || object.spec.?completions.orValue(0) > oldObject.spec.?completions.orValue(0) || oldObject.?spec.?suspend.orValue(false) && !object.?spec.?suspend.orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? (object.spec.?parallelism.orValue(1) > oldObject.spec.?parallelism.orValue(1) || object.spec.?completions.orValue(0) > oldObject.spec.?completions.orValue(0) || oldObject[?'spec'][?'suspend'].orValue(false) && !object[?'spec'][?'suspend'].orValue(false)) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?tasks.orValue([]).exists(t, !oldObject.?spec.?tasks.orValue([]).exists(o, o.?name.orValue('') == t.?name.orValue('') && o.?replicas.orValue(0) >= t.?replicas.orValue(0)))) :
-          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) != oldObject.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) || oldObject.?spec.?suspend.orValue(false) && !object.?spec.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? (object.?spec.?tfReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?tfReplicaSpecs.orValue({})) || object.?spec.?tfReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?tfReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? (object.?spec.?pytorchReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?pytorchReplicaSpecs.orValue({})) || object.?spec.?pytorchReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?pytorchReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? (object.?spec.?jaxReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?jaxReplicaSpecs.orValue({})) || object.?spec.?jaxReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?jaxReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? (object.?spec.?paddleReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?paddleReplicaSpecs.orValue({})) || object.?spec.?paddleReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?paddleReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? (object.?spec.?xgbReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?xgbReplicaSpecs.orValue({})) || object.?spec.?xgbReplicaSpecs.orValue({})[r].?replicas.orValue(1) > oldObject.?spec.?xgbReplicaSpecs.orValue({})[r].?replicas.orValue(1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false)) :
-          (object.?spec.?mpiReplicaSpecs.orValue({}).exists(r, !(r in oldObject.?spec.?mpiReplicaSpecs.orValue({})) || object.?spec.?mpiReplicaSpecs.orValue({})[r].?replicas.orValue(r == 'Worker' ? 0 : 1) > oldObject.?spec.?mpiReplicaSpecs.orValue({})[r].?replicas.orValue(r == 'Worker' ? 0 : 1)) || oldObject.?spec.?runPolicy.?suspend.orValue(false) && !object.?spec.?runPolicy.?suspend.orValue(false))) ||
+          object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? (object.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) != oldObject.?spec.?replicatedJobs.orValue([]).map(j, [j.?replicas.orValue(1), j.?template.?spec.?parallelism.orValue(1), j.?template.?spec.?completions.orValue(0)]) || oldObject[?'spec'][?'suspend'].orValue(false) && !object[?'spec'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? (object[?'spec'][?'tfReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'tfReplicaSpecs'].orValue({})) || object[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? (object[?'spec'][?'pytorchReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'pytorchReplicaSpecs'].orValue({})) || object[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? (object[?'spec'][?'jaxReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'jaxReplicaSpecs'].orValue({})) || object[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? (object[?'spec'][?'paddleReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'paddleReplicaSpecs'].orValue({})) || object[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? (object[?'spec'][?'xgbReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'xgbReplicaSpecs'].orValue({})) || object[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1) > oldObject[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'replicas'].orValue(1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v2beta1/MPIJob', 'kubeflow.org/v1/MPIJob'] ? (object[?'spec'][?'mpiReplicaSpecs'].orValue({}).exists(r, !(r in oldObject[?'spec'][?'mpiReplicaSpecs'].orValue({})) || object[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'replicas'].orValue(r == 'Worker' ? 0 : 1) > oldObject[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'replicas'].orValue(r == 'Worker' ? 0 : 1)) || oldObject[?'spec'][?'runPolicy'][?'suspend'].orValue(false) && !object[?'spec'][?'runPolicy'][?'suspend'].orValue(false)) :
+          (size(object.?spec.?workerGroupSpecs.orValue([])) > size(oldObject.?spec.?workerGroupSpecs.orValue([])) || oldObject[?'spec'][?'suspend'].orValue(false) && !object[?'spec'][?'suspend'].orValue(false))) ||
           [[(object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([oldObject]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([oldObject.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(oldObject.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(oldObject.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(oldObject.?spec.?tfReplicaSpecs.orValue({}).map(r, oldObject.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(oldObject.?spec.?pytorchReplicaSpecs.orValue({}).map(r, oldObject.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(oldObject.?spec.?jaxReplicaSpecs.orValue({}).map(r, oldObject.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(oldObject.?spec.?paddleReplicaSpecs.orValue({}).map(r, oldObject.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(oldObject.?spec.?xgbReplicaSpecs.orValue({}).map(r, oldObject.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          dyn(oldObject.?spec.?mpiReplicaSpecs.orValue({}).map(r, oldObject.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({})))),
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(oldObject[?'spec'][?'tfReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(oldObject[?'spec'][?'pytorchReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(oldObject[?'spec'][?'jaxReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(oldObject[?'spec'][?'paddleReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(oldObject[?'spec'][?'xgbReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v2beta1/MPIJob', 'kubeflow.org/v1/MPIJob'] ? dyn(oldObject[?'spec'][?'mpiReplicaSpecs'].orValue({}).map(r, oldObject[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          dyn([oldObject.?spec.?headGroupSpec.?template.orValue({})] + oldObject.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({})))),
           (object.apiVersion + '/' + object.kind in ['v1/Pod'] ? dyn([object]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/Job'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? dyn(object.?spec.?tasks.orValue([]).map(t, t.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['jobset.x-k8s.io/v1alpha2/JobSet'] ? dyn(object.?spec.?replicatedJobs.orValue([]).map(j, j.?template.?spec.?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object.?spec.?tfReplicaSpecs.orValue({}).map(r, object.?spec.?tfReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object.?spec.?pytorchReplicaSpecs.orValue({}).map(r, object.?spec.?pytorchReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object.?spec.?jaxReplicaSpecs.orValue({}).map(r, object.?spec.?jaxReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object.?spec.?paddleReplicaSpecs.orValue({}).map(r, object.?spec.?paddleReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object.?spec.?xgbReplicaSpecs.orValue({}).map(r, object.?spec.?xgbReplicaSpecs.orValue({})[r].?template.orValue({}))) :
-          dyn(object.?spec.?mpiReplicaSpecs.orValue({}).map(r, object.?spec.?mpiReplicaSpecs.orValue({})[r].?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'jobset.x-k8s.io/v1alpha2/JobSet'] ? false :
-          object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? object.?spec.?queue.orValue('') != oldObject.?spec.?queue.orValue('') :
-          object.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('') != oldObject.?spec.?runPolicy.?schedulingPolicy.?queue.orValue('')))
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/TFJob'] ? dyn(object[?'spec'][?'tfReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'tfReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PyTorchJob'] ? dyn(object[?'spec'][?'pytorchReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'pytorchReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/JAXJob'] ? dyn(object[?'spec'][?'jaxReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'jaxReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/PaddleJob'] ? dyn(object[?'spec'][?'paddleReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'paddleReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v1/XGBoostJob'] ? dyn(object[?'spec'][?'xgbReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'xgbReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['kubeflow.org/v2beta1/MPIJob', 'kubeflow.org/v1/MPIJob'] ? dyn(object[?'spec'][?'mpiReplicaSpecs'].orValue({}).map(r, object[?'spec'][?'mpiReplicaSpecs'].orValue({})[r][?'template'].orValue({}))) :
+          dyn([object.?spec.?headGroupSpec.?template.orValue({})] + object.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'jobset.x-k8s.io/v1alpha2/JobSet', 'ray.io/v1/RayCluster'] ? false :
+          object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? object[?'spec'][?'queue'].orValue('') != oldObject[?'spec'][?'queue'].orValue('') :
+          object[?'spec'][?'runPolicy'][?'schedulingPolicy'][?'queue'].orValue('') != oldObject[?'spec'][?'runPolicy'][?'schedulingPolicy'][?'queue'].orValue('')))

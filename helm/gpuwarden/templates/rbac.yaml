@@ -12,6 +12,19 @@ metadata:
     {{- include "gpuwarden.labels" . | nindent 4 }}
 rules:
   {{- (.Files.Get "files/generated.yaml" | fromYaml).clusterRules | toYaml | nindent 2 }}
+  {{- $described := (include "gpuwarden.settings" . | fromJson).kinds | default list }}
+  {{- if not (kindIs "slice" $described) }}
+    {{- fail "the AdmissionPolicy's spec.kinds is not a list; run `gpuwarden policy lint`" }}
+  {{- end }}
+  {{- range concat $described .Values.policy.kinds }}
+    {{- $resource := ternary . dict (kindIs "map" .) }}
+    {{- if not (regexMatch "^[-a-z0-9]+([.][-a-z0-9]+)+/[a-z0-9]+ [-a-z0-9.]+$" (printf "%v %v" $resource.apiVersion $resource.plural)) }}
+      {{- fail "each of `kinds` needs the apiVersion and the plural of a custom resource; run `gpuwarden policy lint`" }}
+    {{- end }}
+  - apiGroups: [{{ dir .apiVersion | quote }}]
+    resources: [{{ .plural | quote }}]
+    verbs: [get, list, watch, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -13,7 +13,7 @@ from webhook.diagnosis.redaction import SHAPES, redacted
 from webhook.files.documents import read_documents
 from webhook.model.raw import Raw
 from webhook.plugins.registry import WATCHED, watched_kind
-from webhook.workloads.kinds import BY_RESOURCE, adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 SECRET = "hunter2"
 EXAMPLES = [
@@ -83,14 +83,16 @@ def test_nothing_secret_is_kept(tmp_path, output):
 def test_gpuwarden_reads_the_same_from_what_is_kept(obj):
     def read(source):
         record = watched_kind(source).read(Raw(source))
-        adapter = adapter_for(source)
+        adapter = BUILT_IN.adapter_for(source)
         return (replace(record, source=None), workload_of(source)) if adapter else record
 
     assert read(redacted(obj)) == read(obj)
 
 
 def test_every_kind_that_is_read_has_a_shape():
-    assert {watched.kind for watched in WATCHED.values() if watched.resource not in BY_RESOURCE} <= SHAPES.keys()
+    assert {
+        watched.kind for watched in WATCHED.values() if watched.resource not in BUILT_IN.by_resource
+    } <= SHAPES.keys()
 
 
 def test_text_that_looks_like_another_type_stays_text(tmp_path):

@@ -7,14 +7,14 @@ from tests.support.kinds import MIN_MEMBER, kubeflow, task, vcjob, volcano_queue
 from tests.support.leader import Leader
 from webhook.mutation.patches import get_at, merged, set_at
 from webhook.mutation.stamping import restored
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 NODES = [node("n1")]
 TEAM = volcano_queue("team")
 
 
 def named_queue(obj):
-    return get_at(obj, adapter_for(obj).volcano_queue_path)
+    return get_at(obj, BUILT_IN.adapter_for(obj).volcano_queue_path)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_job_names_the_queue_that_it_is_charged_to_if_volcano_has_it(manifest,
 def test_the_queue_survives_an_update_and_comes_off_a_copy():
     manifest = vcjob(queue="default")
     stored = check(policy(), [*NODES, TEAM], manifest)["object"]
-    assert named_queue(restored(adapter_for(stored), manifest, stored)) == "team"
+    assert named_queue(restored(BUILT_IN.adapter_for(stored), manifest, stored)) == "team"
     copy = check(policy(queues=queue("other")), NODES, stored)
     assert (copy["queue"], named_queue(copy["object"])) == ("other", None)
 

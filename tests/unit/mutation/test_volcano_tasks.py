@@ -10,7 +10,7 @@ from webhook.model.raw import Raw
 from webhook.model.selectors import has_labels
 from webhook.mutation.patches import merged
 from webhook.mutation.stamping import unstamped
-from webhook.workloads.kinds import POD, adapter_for
+from webhook.workloads.kinds import BUILT_IN, POD
 from webhook.workloads.tasks import MAX_SHARED_VALUES
 
 NODES = [node(f"n{n}", rack=f"r{n // 2}") for n in range(6)]
@@ -38,7 +38,7 @@ def make_pods(leader, ranks, *, annotations=IN_TASK, user=VOLCANO_CONTROLLER):
             "annotations": {**annotations, "volcano.sh/task-index": str(rank)},
         }
         fields = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"schedulerName": "volcano"}}
-        leader.submit(merged(adapter_for(owner).templates(Raw(owner))[0].raw.data, fields), user)
+        leader.submit(merged(BUILT_IN.adapter_for(owner).templates(Raw(owner))[0].raw.data, fields), user)
     return [f"j-{rank}" for rank in ranks]
 
 

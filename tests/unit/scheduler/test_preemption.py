@@ -5,7 +5,7 @@ import pytest
 from tests.support.builders import GPU, RACK, flavor, kueue, node, pod, policy, queue, settings, topology
 from tests.support.world import CLASSES, World, gang
 from webhook.model import keys
-from webhook.scheduler.actions import Admit, DeletePod
+from webhook.scheduler.actions import Admit, Delete
 
 ANY, LOWER = {"reclaimWithinCohort": "Any"}, {"withinClusterQueue": "LowerPriority"}
 TWO = [node("n1"), node("n2")]
@@ -302,7 +302,7 @@ def test_force_deletion_waits_for_a_victims_grace_period():
     world.stuck.add("victim")
     deleted = []
     execute = world.execute
-    world.execute = lambda cycle: (deleted.extend(e for e in cycle.actions if isinstance(e, DeletePod)), execute(cycle))
+    world.execute = lambda cycle: (deleted.extend(e for e in cycle.actions if isinstance(e, Delete)), execute(cycle))
     world.run(99)
     assert not deleted
     world.run(5)

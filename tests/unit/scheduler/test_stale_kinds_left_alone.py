@@ -14,7 +14,7 @@ from webhook.mutation.patches import merged
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.leadership import Offline, Unavailable
 from webhook.state.stale import set_stale
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 TFJOBS, QUEUES = "tfjobs.kubeflow.org", "queues.scheduling.volcano.sh"
 REPORTS = "numatopologies.nodeinfo.volcano.sh"
@@ -28,7 +28,7 @@ def make_worker(leader, name, user):
     owner = leader.objects[name]
     reference = {"kind": "TFJob", "name": name, "uid": owner["metadata"]["uid"], "controller": True}
     metadata = {"name": "worker", "namespace": "default", "ownerReferences": [reference]}
-    template = adapter_for(owner).templates(Raw(owner))[0].raw.data
+    template = BUILT_IN.adapter_for(owner).templates(Raw(owner))[0].raw.data
     return leader.submit(merged(template, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata}), user)
 
 

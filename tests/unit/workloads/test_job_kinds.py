@@ -24,7 +24,7 @@ from tests.support.builders import (
 from tests.support.kinds import kubeflow, outcome, plan, role, task, vcjob
 from webhook.model.raw import Malformed, Raw
 from webhook.mutation.admit import root_of
-from webhook.workloads.kinds import POD, adapter_for
+from webhook.workloads.kinds import BUILT_IN, POD
 
 KINDS = {
     "vcjob": vcjob("j", task("lead", 1, 2), task("work", 2, 3)),
@@ -37,7 +37,7 @@ each_kind = pytest.mark.parametrize("manifest", KINDS.values(), ids=KINDS)
 
 
 def templates(obj):
-    return adapter_for(obj).templates(Raw(obj))
+    return BUILT_IN.adapter_for(obj).templates(Raw(obj))
 
 
 @each_kind

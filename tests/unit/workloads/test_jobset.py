@@ -8,7 +8,7 @@ from webhook.diagnosis.redaction import redacted
 from webhook.model import keys
 from webhook.model.raw import Raw
 from webhook.model.stamp import stamp_of
-from webhook.workloads.kinds import adapter_for
+from webhook.workloads.kinds import BUILT_IN
 
 TWO = [node("n1"), node("n2")]
 
@@ -32,13 +32,13 @@ def test_the_labels_of_a_job_template_count_for_the_whole_also_in_a_snapshot():
 def test_pods_are_ranked_job_by_job(job, index, rank):
     labels = {keys.JOBSET + "job-index": job, keys.JOBSET + "replicatedjob-replicas": "2"}
     pod = {"metadata": {"labels": labels, "annotations": {"batch.kubernetes.io/job-completion-index": index}}}
-    assert adapter_for(jobset()).rank(Raw(pod), 6) == rank
+    assert BUILT_IN.adapter_for(jobset()).rank(Raw(pod), 6) == rank
 
 
 @pytest.mark.parametrize(("condition", "ended"), [("Completed", True), ("Failed", True), ("Suspended", False)])
 def test_its_end(condition, ended):
     manifest = {**jobset(), "status": {"conditions": [{"type": condition, "status": "True"}]}}
-    assert adapter_for(manifest).finished(Raw(manifest)) == ended
+    assert BUILT_IN.adapter_for(manifest).finished(Raw(manifest)) == ended
 
 
 def test_exclusive_topology_leaves_the_hosts_to_jobset():

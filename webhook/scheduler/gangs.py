@@ -1,0 +1,131 @@
+"""The operator of gangs that have no job object: it stores each, resizes it, stops its pods, and deletes it."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from webhook.explain.decisions import describe
+from webhook.model import keys
+from webhook.model.decision import Verdict
+from webhook.model.instant import Instant
+from webhook.model.stamp import State
+from webhook.model.workload import Identity
+from webhook.mutation.admit import mutation_for
+from webhook.mutation.gangs import Gang, decide_gang, gang_candidate, makes_a_gang
+from webhook.scheduler.actions import Amend, Create, Cycle, Delete, Notify
+from webhook.scheduler.in_flight import Writes
+from webhook.state.cluster import ClusterState
+from webhook.state.records import JobRecord
+from webhook.state.stale import stale_kinds
+from webhook.workloads.controllers import Controller, resource_of
+from webhook.workloads.gang import counts_text
+from webhook.workloads.gang_sources import group_number
+from webhook.workloads.kinds import kind_of
+from webhook.workloads.members import Source
+
+_GANGS_PER_CYCLE = 8
+_LOOK_AGAIN_SECONDS = 0.25
+
+
+class GangKeeper:
+    def __init__(self, writes: Writes, new_id: Callable[[], str]) -> None:
+        self._writes, self._new_id = writes, new_id
+        # Those with a write that may yet fail.
+        self._look_at: dict[Identity, float] = {}
+        self._told: set[Identity] = set()
+
+    def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
+        """Returns whether it added a Create, which the next decision must see assumed."""
+        unsettled = state.members.unsettled
+        self._look_at |= dict.fromkeys(unsettled, 0.0)
+        unsettled.clear()
+        due = [each for each, at in self._look_at.items() if at <= now.monotonic]
+        for identity in due[:_GANGS_PER_CYCLE]:
+            # It goes to the back, so that one which keeps changing holds up no other.
+            del self._look_at[identity]
+            try:
+                settled = self._tend(Gang(identity, state), state, now, cycle)
+            except Exception as error:
+                settled = False
+                self._writes.fault(cycle, identity, now, error)
+            if settled:
+                self._told.discard(identity)
+            else:
+                self._look_at[identity] = now.monotonic + _LOOK_AGAIN_SECONDS
+            if cycle.actions and isinstance(cycle.actions[-1], Create):
+                cycle.run_again(now.monotonic)
+                return True
+        if self._look_at:
+            cycle.run_again(min(self._look_at.values()))
+        return False
+
+    def _tend(self, gang: Gang, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
+        """Returns whether nothing is left to do."""
+        identity, stored = gang.identity, gang.stored
+        if (error := self._writes.lasting_error(identity)) and not stored and identity not in self._told:
+            self._told.add(identity)
+            cycle.actions.append(Notify(identity, "", "Waiting", f"Its gang cannot be stored: {error}", warning=True))
+        if self._writes.full or self._writes.busy(identity, state, now) or state.accounts.assumed_for(identity):
+            return False
+        enforced = state.policy.enforces(identity.namespace)
+        if stored is None:
+            return not (enforced and gang.gated and not gang.outside and self._create(gang, state, now, cycle))
+        if stored.top_owner and resource_of(stored.top_owner.kind) in stale_kinds(state):
+            return False
+        if not (enforced and stored.stamp) or (gang.is_idle and _is_over(gang, stored)):
+            self._writes.begin(cycle, Delete(identity, stored.uid))
+        elif stored.suspended and (running := [each for each in gang.inside if each.active and not each.terminating]):
+            for pod in running:
+                if self._writes.may_write(pod.identity, state, now):
+                    self._writes.begin(cycle, Delete(pod.identity, pod.uid))
+        elif (counts := _counts(gang, stored)) != stored.counts:
+            fields = {"metadata": {"annotations": {keys.GANG_COUNTS: counts_text(counts)}}}
+            self._writes.begin(cycle, Amend(identity, stored.uid, fields))
+        else:
+            return True
+        return False
+
+    def _create(self, gang: Gang, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
+        if not (gang.wanted and any(each.size for each in gang.wanted.pod_sets)) or not (
+            gang.member and makes_a_gang(gang.member, gang.source)
+        ):
+            return False
+        source = gang.source
+        submitter = (isinstance(source, Controller) and source.submitter) or gang.gated[0].seniority.submitter
+        candidate = gang_candidate(gang.identity, gang.wanted, submitter, state)
+        decision = decide_gang(candidate, state)
+        event = Notify(gang.identity, "", "Admitted", describe(candidate.workload, decision))
+        mutation = mutation_for(candidate, decision, state, self._new_id(), now.wall)
+        self._writes.begin(cycle, Create(mutation, event if decision.verdict == Verdict.ADMIT else None))
+        return True
+
+
+def _is_over(gang: Gang, stored: JobRecord) -> bool:
+    """For one that has no pod past its gate."""
+    if gang.is_outdated or not any(stored.counts.values()) or (stored.stamp and stored.stamp.state == State.SUSPENDED):
+        return True
+    if gang.gated:
+        return False
+    if stored.top_owner:
+        # While its pods are made again, it keeps its charge and its place.
+        replicas = gang.source.replicas or 0 if isinstance(gang.source, Controller) else 0
+        return replicas <= (0 if kind_of(gang.identity) == "StatefulSet" else group_number(gang.identity.name))
+    ended = [(each.member, each.succeeded) for each in gang.inside if each.member]
+    if stored.suspended or any(not member.retriable for member, _ in ended):
+        return True
+    # As in Kueue, a pod that failed keeps the place for its replacement.
+    return not any(member.source == Source.PLAIN and (member.serving or not succeeded) for member, succeeded in ended)
+
+
+def _counts(gang: Gang, stored: JobRecord) -> dict[str, int]:
+    """A StatefulSet follows its replicas. A group gives up the slots of pods that have succeeded."""
+    assert stored.gang
+    if stored.top_owner:
+        resizes = kind_of(gang.identity) == "StatefulSet"
+        return gang.wanted.counts if resizes and gang.wanted else dict(stored.counts)
+    done = Counter(
+        each.assigned.pod_set
+        for each in gang.inside
+        if each.succeeded and each.assigned and each.member and each.member.source == Source.PLAIN
+        if not each.member.serving
+    )
+    return {name: max(0, min(stored.counts[name], size - done[name])) for name, size in stored.gang.counts.items()}
