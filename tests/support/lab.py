@@ -22,6 +22,7 @@ _NAMESPACED = [
     ("/apis/apps/v1", "replicasets"),
     ("/apis/apps/v1", "statefulsets"),
     ("/apis/apps/v1", "daemonsets"),
+    ("/apis/apps/v1", "controllerrevisions"),
     ("/apis/batch/v1", "jobs"),
     ("/api/v1", "pods"),
     ("/api/v1", "persistentvolumeclaims"),

@@ -101,7 +101,9 @@ class Executor:
             self._notify(update.event)
 
     def _create(self, create: Create) -> None:
-        self._api.request("POST", self._path(create.identity._replace(name="")), create.mutation.obj)
+        # As JSON, a ControllerRevision's `data` is stored byte for byte, and a later patch then seems to change it.
+        path = self._path(create.identity._replace(name=""))
+        self._api.request("POST", path, create.mutation.obj, content_type="application/yaml")
         if create.event:
             self._notify(create.event)
 

@@ -35,7 +35,8 @@ DEFAULT_CONTROLLERS = (
         for name in ("jobset-controller-manager", "jobset-controller")
     ),
     *(f"system:serviceaccount:{each}:kubeflow-trainer-controller-manager" for each in ("kubeflow-system", "kubeflow")),
-    *(f"system:serviceaccount:{each}:kuberay-operator" for each in ("ray-system", "kuberay-system", "default")),
+    # Not in `default`, where KubeRay's quick start puts it: users could make that account themselves.
+    *(f"system:serviceaccount:{each}:kuberay-operator" for each in ("ray-system", "kuberay-system")),
     "system:serviceaccount:lws-system:lws-controller-manager",
 )
 # NVIDIA's device plugin sets NVIDIA_VISIBLE_DEVICES, and these are where its documented installs put it.

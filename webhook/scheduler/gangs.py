@@ -21,9 +21,12 @@ from webhook.workloads.gang import counts_text
 from webhook.workloads.gang_sources import group_number
 from webhook.workloads.kinds import kind_of
 from webhook.workloads.members import Source
+from webhook.workloads.pod import REPLACING_OWNERS
 
 _GANGS_PER_CYCLE = 8
 _LOOK_AGAIN_SECONDS = 0.25
+# How long a group whose pods have all gone keeps its place for their owner to make them again.
+_RESTART_SECONDS = 30
 
 
 class GangKeeper:
@@ -32,6 +35,7 @@ class GangKeeper:
         # Those with a write that may yet fail.
         self._look_at: dict[Identity, float] = {}
         self._told: set[Identity] = set()
+        self._restarting_since: dict[Identity, float] = {}
 
     def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
         """Returns whether it added a Create, which the next decision must see assumed."""
@@ -49,6 +53,7 @@ class GangKeeper:
                 self._writes.fault(cycle, identity, now, error)
             if settled:
                 self._told.discard(identity)
+                self._restarting_since.pop(identity, None)
             else:
                 self._look_at[identity] = now.monotonic + _LOOK_AGAIN_SECONDS
             if cycle.actions and isinstance(cycle.actions[-1], Create):
@@ -71,6 +76,9 @@ class GangKeeper:
             return not (enforced and gang.gated and not gang.outside and self._create(gang, state, now, cycle))
         if stored.top_owner and resource_of(stored.top_owner.kind) in stale_kinds(state):
             return False
+        if enforced and _may_be_restarting(gang, stored, state):
+            if now.monotonic - self._restarting_since.setdefault(identity, now.monotonic) < _RESTART_SECONDS:
+                return False
         if not (enforced and stored.stamp) or (gang.is_idle and _is_over(gang, stored)):
             self._writes.begin(cycle, Delete(identity, stored.uid))
         elif stored.suspended and (running := [each for each in gang.inside if each.active and not each.terminating]):
@@ -99,6 +107,22 @@ class GangKeeper:
         return True
 
 
+def _may_be_restarting(gang: Gang, stored: JobRecord, state: ClusterState) -> bool:
+    owner = stored.gang.pod_owner if stored.gang else None
+    if not (owner and stored.running and gang.is_idle) or gang.wanted or (gang.inside and _has_ended(gang)):
+        return False
+    known = state.owners.controller(gang.identity.namespace, owner)
+    return bool(known and known.replicas) if owner.kind in REPLACING_OWNERS else True
+
+
+def _has_ended(gang: Gang) -> bool:
+    """For a group that has no pod past its gate."""
+    ended = [(each.member, each.succeeded) for each in gang.inside if each.member]
+    if any(not member.retriable for member, _ in ended):
+        return True
+    return all(succeeded and not member.serving for member, succeeded in ended)
+
+
 def _is_over(gang: Gang, stored: JobRecord) -> bool:
     """For one that has no pod past its gate."""
     if gang.is_outdated or not any(stored.counts.values()) or (stored.stamp and stored.stamp.state == State.SUSPENDED):
@@ -109,11 +133,8 @@ def _is_over(gang: Gang, stored: JobRecord) -> bool:
         # While its pods are made again, it keeps its charge and its place.
         replicas = gang.source.replicas or 0 if isinstance(gang.source, Controller) else 0
         return replicas <= (0 if kind_of(gang.identity) == "StatefulSet" else group_number(gang.identity.name))
-    ended = [(each.member, each.succeeded) for each in gang.inside if each.member]
-    if stored.suspended or any(not member.retriable for member, _ in ended):
-        return True
     # As in Kueue, a pod that failed keeps the place for its replacement.
-    return not any(member.source == Source.PLAIN and (member.serving or not succeeded) for member, succeeded in ended)
+    return stored.suspended or _has_ended(gang) or not (gang.member and gang.member.source == Source.PLAIN)
 
 
 def _counts(gang: Gang, stored: JobRecord) -> dict[str, int]:

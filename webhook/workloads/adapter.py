@@ -344,8 +344,12 @@ def read_rank(text: str) -> int | None:
 def read_owner(metadata: Raw) -> Owner | None:
     for each in metadata.each("ownerReferences"):
         if each.flag("controller"):
-            return Owner(*(sys.intern(each.text(key)) for key in ("kind", "name", "uid", "apiVersion")))
+            return owner_named_by(each)
     return None
+
+
+def owner_named_by(reference: Raw) -> Owner:
+    return Owner(*(sys.intern(reference.text(key)) for key in ("kind", "name", "uid", "apiVersion")))
 
 
 def read_count(raw: Raw, key: str) -> int | None:

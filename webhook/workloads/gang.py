@@ -8,12 +8,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-import msgspec
-
 from webhook.model import keys
 from webhook.model.raw import Json, Raw
 from webhook.model.workload import Identity, Owner, Workload, gang_kind
-from webhook.workloads.adapter import MAIN, Adapter, Reader, Stop, Template, read_count, read_rank
+from webhook.workloads.adapter import MAIN, Adapter, Reader, Stop, Template, owner_named_by, read_count, read_rank
 from webhook.workloads.members import read_member
 from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults
 
@@ -37,6 +35,8 @@ class Description(NamedTuple):
     pod_sets: tuple[GangSet, ...]
     upkeep: Upkeep
     top_owner: Owner | None = None
+    # For a group: the controller of its first pod.
+    pod_owner: Owner | None = None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -101,11 +101,11 @@ def is_gang(obj: Json) -> bool:
 
 
 def gang_object(identity: Identity, description: Description) -> Json:
-    top = description.top_owner
-    owners = [{"apiVersion": top.api_version, "kind": top.kind, "name": top.name, "uid": top.uid}] if top else []
+    owners = _references(description.top_owner)
     data = {
         "upkeep": description.upkeep,
         "owners": owners,
+        "podOwners": _references(description.pod_owner),
         "podSets": [
             {
                 "name": each.name,
@@ -122,8 +122,7 @@ def gang_object(identity: Identity, description: Description) -> Json:
         "apiVersion": GangAdapter.api_version,
         "kind": GangAdapter.kind,
         "metadata": {**metadata, "ownerReferences": owners},
-        # In the order in which the API server writes it, or it takes any later patch for a change of `data`.
-        "data": msgspec.json.decode(msgspec.json.encode(data, order="sorted")),
+        "data": data,
         "revision": 0,
     }
 
@@ -132,7 +131,6 @@ def description_of(raw: Raw) -> Description:
     """As it was created."""
     data = raw.at("data")
     items, upkeep = data.each("podSets"), data.text("upkeep")
-    owners = (Owner(*(each.text(key) for key in ("kind", "name", "uid", "apiVersion"))) for each in data.each("owners"))
     return Description(
         items[0].at("metadata").data if items else {},
         tuple(
@@ -140,7 +138,13 @@ def description_of(raw: Raw) -> Description:
             for e in items
         ),
         "service" if upkeep == "service" else "bare" if upkeep == "bare" else "owned",
-        next(owners, None),
+        *(next(map(owner_named_by, data.each(key)), None) for key in ("owners", "podOwners")),
+    )
+
+
+def _references(owner: Owner | None) -> list[Json]:
+    return (
+        [{"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}] if owner else []
     )
 
 

@@ -94,9 +94,9 @@ def of_pods(pods: Sequence[tuple[Member, Json]], size: int, group: PodGroup | No
     owners = {owner.kind if (owner := read_owner(Raw(pod).at("metadata"))) else "" for _, pod in pods[:size]}
     upkeep: Upkeep = "service" if owners <= set(REPLACING_OWNERS) else "bare" if owners == {""} else "owned"
     inherited = group.metadata if group else {"labels": {}}
-    return Description(
-        {**inherited, "labels": inherited["labels"] | labels_of_whole(Raw(pods[0][1]))}, pod_sets, upkeep
-    )
+    first = Raw(pods[0][1])
+    metadata = {**inherited, "labels": inherited["labels"] | labels_of_whole(first)}
+    return Description(metadata, pod_sets, upkeep, pod_owner=read_owner(first.at("metadata")))
 
 
 def of_alike(member: Member, pod: Json, count: int, group: PodGroup | None) -> Description:
