@@ -24,14 +24,15 @@ QUEUES = [
 USER = ("--as=ada", "--as-group=system:masters")
 
 
+def describing(*kinds):
+    return policy(queues=QUEUES, defaults=WAIT, preemption={"enabled": True}, kinds=list(kinds))
+
+
 @pytest.fixture(scope="module")
 def module_operators(module_lab):
     operators = Operators(module_lab)
     operators.install()
-    documents = policy(
-        queues=QUEUES, defaults=WAIT, preemption={"enabled": True}, kinds=[gangs.ASCEND_JOB, gangs.RESEARCH_JOB]
-    )
-    module_lab.start(documents, NODES)
+    module_lab.start(describing(gangs.ASCEND_JOB, gangs.RESEARCH_JOB), NODES)
     return operators
 
 
@@ -247,6 +248,32 @@ def test_a_stateful_set_that_is_scaled_stays_in_its_rack_and_cannot_take_back_wh
     lab.ok("scale", "statefulset/gang", "--replicas=2")
     operators.until(lambda: "admitted for 1 of its 2" in why(lab, "sts/gang")["summary"], "its growth to wait")
     assert lab.gpus_in_use() == 32
+
+
+def test_an_elastic_pytorch_job_that_is_scaled_gets_what_fits(operators):
+    lab = operators.lab
+    lab.create(job("other", 1, 8, queue="guest"))
+    elastic = {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 4}}
+    create(lab, [kubeflow("PyTorchJob", "gang", queue="guest", spec=elastic, Worker=role(1, 8))])
+    (first,) = on_nodes(operators, "gang", 1)
+    lab.ok("scale", "pytorchjob/gang", "--replicas=4")
+    assert first["metadata"]["uid"] in (each["metadata"]["uid"] for each in on_nodes(operators, "gang", 3))
+    lab.delete_job("other")
+    on_nodes(operators, "gang", 4)
+
+
+def test_a_kind_is_taken_up_when_the_policy_describes_it_and_what_runs_is_charged_once(operators):
+    lab, huge = operators.lab, gangs.research_job("huge", 100, queue="guest")
+    lab.write_policy(describing(gangs.ASCEND_JOB))
+    operators.until(lambda: isinstance(lab.post(huge, dry_run=True), dict), "the kind to be dropped")
+    create(lab, [gangs.research_job("gang", 2, labels={keys.QUEUE: "guest"})])
+    (first, _) = on_nodes(operators, "gang", 2)
+    lab.write_policy(describing(gangs.ASCEND_JOB, gangs.RESEARCH_JOB))
+    operators.until(lambda: "800 nvidia.com/gpu" in str(lab.post(huge, dry_run=True)), "the kind to be taken up")
+    lab.ok("delete", "pod", first["metadata"]["name"])
+    assert not any(stamp(each).root for each in on_nodes(operators, "gang", 2))
+    lab.wait_fits(job("rest", 2, 8, queue="guest"))
+    assert not lab.fits(job("more", 3, 8, queue="guest"))
 
 
 @pytest.mark.parametrize("kind", ["trainjob", "rayjob"])

@@ -232,8 +232,15 @@ def test_gpus_from_a_later_webhook_are_charged_or_refused(lab):
     assert stamp(grown).assignments[0].requests[GPU] == 3
     assert free_gpus(lab) == 1
     assert "[OverQuota]" in lab.refused(pod("too-much", 1, labels={LABEL: "yes"}))
-    unseen = lab.refused(pod("unseen", 0, labels={LABEL: "yes"}))
-    assert "[Forbidden]" in unseen or "[OverQuota]" in unseen
+
+
+def test_a_pod_that_gets_all_its_gpus_from_a_later_webhook_needs_a_queue_label(lab):
+    said = lab.refused(pod("unseen", 0, labels={LABEL: "yes"}))
+    assert "[Forbidden]" in said
+    assert f"Set the label {QUEUE}" in said
+    stored = lab.post(pod("driver", 0, queue="default", labels={LABEL: "yes"}))
+    assert HOST in stored["spec"]["nodeSelector"]
+    assert free_gpus(lab) == 1
 
 
 def test_a_child_that_outgrows_its_slot_pays_for_the_excess(lab):

@@ -6,20 +6,23 @@ from types import SimpleNamespace
 
 from tests.support.builders import compiled, state_of
 from webhook.admission.assumptions import Assumptions
+from webhook.admission.submitters import is_system_controller
 from webhook.explain.decisions import describe
 from webhook.model.raw import Raw
 from webhook.model.stamp import stamp_of
+from webhook.model.workload import GANG_RESOURCE
 from webhook.mutation.admit import Candidate, admit_create
+from webhook.mutation.gangs import source_of
+from webhook.mutation.members import admit_member, member_in
 from webhook.mutation.patches import merged, set_at
-from webhook.plugins.registry import watched_kind
-from webhook.scheduler.actions import Cycle, Evict, Nominate, Notify, Update
+from webhook.scheduler.actions import Amend, Create, Cycle, Delete, Evict, Nominate, Notify, Update
 from webhook.scheduler.cycle import Scheduler
 from webhook.scheduler.eviction import back_in_queue, note_for_replacement
 from webhook.state.clock import Clock
 from webhook.state.leadership import Offline
+from webhook.state.members import gang_of
 from webhook.state.shared import SharedState
 from webhook.workloads.adapter import Stop
-from webhook.workloads.kinds import BUILT_IN
 
 JOB_CONTROLLER = "system:serviceaccount:kube-system:job-controller"
 INDEX = "batch.kubernetes.io/job-completion-index"
@@ -44,7 +47,7 @@ class Leader:
         self._unstored = []
 
     def put(self, obj, *, gone=False):
-        watched, raw = watched_kind(obj), Raw(obj)
+        watched, raw = self.state.watched_kind(obj), Raw(obj)
         self.objects[obj["metadata"]["name"]] = obj
         (self.gone.add if gone else self.gone.discard)(obj["metadata"]["name"])
         self.state.put(watched.resource, watched.key(raw), None if gone else watched.read(raw))
@@ -64,14 +67,11 @@ class Leader:
 
     def submit(self, manifest, user="researcher"):
         """Stores it as admission would, and returns the verdict."""
-        number, adapter = next(self._numbers), BUILT_IN.adapter_for(manifest)
+        number, adapter = next(self._numbers), self.state.kinds.adapter_for(manifest)
         workload = self.state.read(adapter, manifest, manifest["metadata"]["namespace"])
-        mutation = admit_create(
-            Candidate(adapter, manifest, replace(workload, submitter=user)),
-            self.state,
-            f"decision-{number}",
-            user,
-            self.clock.now().wall + number,
+        candidate = Candidate(adapter, manifest, replace(workload, submitter=user))
+        mutation = self._as_member(candidate, user) or admit_create(
+            candidate, self.state, f"decision-{number}", user, self.clock.now().wall + number
         )
         self.decision = mutation.decision
         self.said = describe(workload, mutation.decision) if mutation.decision.verdict != "skip" else ""
@@ -85,7 +85,7 @@ class Leader:
         owner = {"kind": "Job", "name": job_name, "uid": job["metadata"]["uid"], "controller": True}
         annotations = {} if rank is None else {INDEX: str(rank)}
         metadata = {"name": name, "namespace": "default", "ownerReferences": [owner], "annotations": annotations}
-        template = BUILT_IN.adapter_for(job).templates(Raw(job))[0].raw.data
+        template = self.state.kinds.adapter_for(job).templates(Raw(job))[0].raw.data
         pod = merged(template, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
         self.submit(pod, JOB_CONTROLLER)
         node = self.planned_node(name)
@@ -98,6 +98,16 @@ class Leader:
 
     def terminate(self, name):
         self.edit(name, metadata={"deletionTimestamp": "2025-01-01T00:00:00Z"})
+
+    def settle(self, seconds=5):
+        """Whole cycles, for so long."""
+        for _ in range(seconds):
+            while True:
+                self.execute(cycle := self.scheduler.cycle(self.state, self.clock.now()))
+                if not self.store() and cycle.again_at > self.now:
+                    break
+            self.now += 1
+        assert self.faults == []
 
     def release(self):
         """Starts all that can start; the names of those that it wrote to, in order."""
@@ -128,6 +138,10 @@ class Leader:
             update = action if isinstance(action, Update) else None
             if isinstance(action, Evict) and action.stop != Stop.DELETE:
                 update = back_in_queue(action, self.objects[action.identity.name], self.state, self.clock.now())
+            elif isinstance(action, Amend):
+                self.edit(action.identity.name, **action.fields)
+            elif isinstance(action, Delete) and action.identity.resource == GANG_RESOURCE:
+                self.remove(action.identity.name)
             elif not update:
                 self.deleted.append(action.identity.name)
                 if isinstance(action, Evict):
@@ -145,10 +159,17 @@ class Leader:
             self.scheduler.writes.end(identity, self.state, self.clock.now(), error, refused=True)
         updates = [update for _, update in unstored if update and not error]
         for update in updates:
-            self.put(update.mutation.obj)
+            uid = {"metadata": {"uid": f"uid-{next(self._numbers)}"}} if isinstance(update, Create) else {}
+            self.put(merged(update.mutation.obj, uid))
             if update.event:
                 self._notify(update.event)
         return [update.identity.name for update in updates if not isinstance(update, Nominate)]
+
+    def _as_member(self, candidate, user):
+        if not (member := member_in(candidate, self.state.kinds, by_kubernetes=is_system_controller(user))):
+            return None
+        source = source_of(gang_of(candidate.workload.namespace, member), member, self.state)
+        return admit_member(candidate, member, source, self.state)
 
     def _run(self, part):
         while self.step(part):

@@ -54,7 +54,7 @@ class Operators:
     def install(self):
         for each in map(kind_of, _EXAMPLES):
             self.lab.cleanup.callback(undefine, self.lab.api, each)
-            define(self.lab.api, each)
+            define(self.lab.api, each, ".spec.pytorchReplicaSpecs.Worker.replicas" * (each.kind == "PyTorchJob"))
 
     def sweep(self):
         for each in _EXAMPLES:

@@ -7,9 +7,13 @@ from webhook.sandbox.processes import wait_until
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
-def define(api: Api, watched: WatchedKind) -> None:
+def define(api: Api, watched: WatchedKind, scaled_field: str = "") -> None:
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     version = {"name": watched.api_version.rpartition("/")[2], "served": True, "storage": True, "schema": schema}
+    if scaled_field:
+        version["subresources"] = {
+            "scale": {"specReplicasPath": scaled_field, "statusReplicasPath": ".status.replicas"}
+        }
     metadata = {
         "name": f"{watched.plural}.{watched.group}",
         # The API server asks for this of any group under k8s.io.

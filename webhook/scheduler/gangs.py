@@ -77,7 +77,8 @@ class GangKeeper:
         if stored.top_owner and resource_of(stored.top_owner.kind) in stale_kinds(state):
             return False
         if enforced and _may_be_restarting(gang, stored, state):
-            if now.monotonic - self._restarting_since.setdefault(identity, now.monotonic) < _RESTART_SECONDS:
+            since = self._restarting_since.setdefault(identity, now.monotonic)
+            if now.monotonic - since < _RESTART_SECONDS:
                 return False
         if not (enforced and stored.stamp) or (gang.is_idle and _is_over(gang, stored)):
             self._writes.begin(cycle, Delete(identity, stored.uid))

@@ -14,7 +14,9 @@ ROOT = Path(__file__).parents[3]
 @pytest.mark.parametrize("page", ["numa", "job-kinds", "volcano", "cuda", "ascend"])
 def test_the_example_gets_the_answers_shown(page, monkeypatch):
     monkeypatch.chdir(ROOT)
-    command, shown = re.search(r"\$ gpuwarden (.*)\n([^`]*)```", Path(f"docs/{page}.md").read_text()).groups()
-    answers = [line for line in CliRunner().invoke(main, command.split()).stdout.splitlines() if line[:1].strip()]
-    starts = shown.splitlines()
-    assert [answer[: len(start)] for answer, start in zip(answers, starts, strict=True)] == starts
+    examples = re.findall(r"\$ gpuwarden (check .*)\n([^`]*)```", Path(f"docs/{page}.md").read_text())
+    assert examples
+    for command, shown in examples:
+        answers = [line for line in CliRunner().invoke(main, command.split()).stdout.splitlines() if line[:1].strip()]
+        starts = shown.splitlines()
+        assert [answer[: len(start)] for answer, start in zip(answers, starts, strict=True)] == starts
