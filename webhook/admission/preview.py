@@ -162,7 +162,8 @@ class Preview:
         except RuntimeNotFound as error:
             return nothing, replace(skipped, warnings=(f"{error}. Give the runtime with -f or --cluster",))
         if made is None:
-            return nothing, skipped
+            label = read_queue_name(Raw(obj)).label if obj["kind"] == "LeaderWorkerSet" else ""
+            return nothing, replace(skipped, warnings=(_label_unused(label, nothing),) if label else ())
         workload, decision = self._admit_copies(*made, namespace, "")
         return replace(workload, kind=obj["kind"], top_owner=None), decision
 

@@ -116,6 +116,10 @@ def test_the_groups_of_a_leader_worker_set_are_counted_one_by_one():
     assert (record["verdict"], "2 of 3 fit" in record["warnings"][-1]) == ("wait", True)
 
 
+def test_a_queue_label_on_a_leader_worker_set_without_gpus_is_said_to_have_no_effect():
+    assert "has no effect" in check(POLICY, NODES, gangs.leader_worker_set(gpus=0, queue="other"))["warnings"][0]
+
+
 def test_the_last_pod_of_a_group_gets_the_answer_for_all():
     first, last = check_all(POLICY, NODES, gangs.group_pods("g", 2))
     assert (first["verdict"], "1 of 2 pods exist" in first["message"]) == ("wait", True)
