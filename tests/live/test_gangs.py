@@ -1,5 +1,6 @@
 """The life of each kind of gang on a real control plane. The tests play the operators."""
 
+import json
 from functools import partial
 
 import pytest
@@ -312,3 +313,10 @@ def test_only_gpuwarden_stores_a_gang(operators):
     assert "only gpuwarden" in lab.refused(merged(forged, {"metadata": {"labels": real["metadata"]["labels"]}}))
     lab.create(forged)
     assert "only gpuwarden" in lab.kubectl("label", "controllerrevision/podgroup.forged", f"{keys.GANG}=true").stderr
+    adopted = {
+        "ownerReferences": [
+            {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "s", "uid": "u", "controller": True}
+        ]
+    }
+    patch = json.dumps({"metadata": adopted})
+    assert "only gpuwarden" in lab.kubectl("patch", "controllerrevision/podgroup.gang", "-p", patch).stderr

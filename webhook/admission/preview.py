@@ -61,7 +61,9 @@ class Preview:
         """The decision record, or None for an object that makes no pods. Raises Malformed."""
         metadata = Raw(obj).at("metadata")
         namespace = metadata.text("namespace") or self.namespace
+        key, existed = (namespace, metadata.text("name")), None
         if (adapter := self._state.kinds.adapter_for(obj)) and adapter is not GANG:
+            existed = self._state.record(Identity(adapter.resource, *key))
             mutation = self._admit(adapter, obj, namespace)
             workload, decision, patched = mutation.candidate.workload, mutation.decision, mutation.obj
         elif makes_whole(obj):
@@ -80,7 +82,7 @@ class Preview:
             return None
         policy = self._state.policy
         patch = difference(obj, patched) if policy.enforces(namespace) and decision.verdict != Verdict.DENY else []
-        if workload.name and self._state.record(workload.identity):
+        if existed:
             warning = f"{workload.title} already exists, so a create would fail; this is the answer for its replacement"
             decision = replace(decision, warnings=(*decision.warnings, warning))
         return {
@@ -124,20 +126,18 @@ class Preview:
         """A pod of a group. The one that makes the group complete gets the answer for all of it."""
         state, workload = self._state, candidate.workload
         member = member_in(candidate, state.kinds, by_kubernetes=False)
-        if not (
-            member and state.policy.enforces(workload.namespace) and is_governed(workload, state.policy, state.plugins)
-        ):
+        if not (member and state.policy.enforces(workload.namespace)):
             return None
         identity = gang_of(workload.namespace, member)
+        if not is_governed(workload, state.policy, state.plugins):
+            self._store(workload, candidate.obj)
+            return None
         if identity in self._groups and member.source != Source.PLAIN:
             return None
         mutation = admit_member(candidate, member, source_of(identity, member, state), state)
         if not (mutation and mutation.stamp):
             return mutation
-        self._decided += 1
-        name = workload.name or f"{workload.generate_name}{self._decided}"
-        stored = set_at(set_at(mutation.obj, ("metadata", "namespace"), workload.namespace), ("metadata", "name"), name)
-        state.put(workload.resource, (workload.namespace, name), read_pod(Raw(stored)))
+        self._store(workload, mutation.obj)
         gang, warnings = Gang(identity, state), mutation.decision.warnings
         if gang.stored or identity in self._groups:
             return mutation
@@ -148,6 +148,12 @@ class Preview:
         decision = self._groups[identity] = self._stamped(whole, decide_gang(whole, state)).decision
         warnings = tuple(dict.fromkeys((*warnings, *decision.warnings)))
         return Mutation(whole, replace(decision, warnings=warnings), mutation.obj)
+
+    def _store(self, workload: Workload, pod: Json) -> None:
+        self._decided += 1
+        name = workload.name or f"{workload.generate_name}{self._decided}"
+        stored = set_at(set_at(pod, ("metadata", "namespace"), workload.namespace), ("metadata", "name"), name)
+        self._state.put(workload.resource, (workload.namespace, name), read_pod(Raw(stored)))
 
     def _admit_made(self, obj: Json, namespace: str) -> tuple[Workload, Decision]:
         state, name = self._state, Raw(obj).at("metadata").text("name")

@@ -136,7 +136,8 @@ def _condition(policy: Policy, phase: str) -> str:
 def _is_news_of_a_gang() -> str:
     """CEL for a ControllerRevision. Only those with our label are ours."""
     labelled = f"{{0}}.?metadata.?labels[?'{keys.GANG}'].hasValue()"
-    changes = (labelled, _STAMP, f"{{0}}{cel_path(GANG.suspend_path)}.orValue('')")
+    controlled = "{0}.?metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))"
+    changes = (labelled, controlled, _STAMP, f"{{0}}{cel_path(GANG.suspend_path)}.orValue('')")
     return f"{labelled.format('object')} && (request.operation == 'CREATE' ||\n{' || '.join(map(_differs, changes))})"
 
 

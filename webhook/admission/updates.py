@@ -16,14 +16,15 @@ from webhook.mutation.admit import Candidate, admit_workload
 from webhook.mutation.patches import difference
 from webhook.mutation.stamping import at_full_size, is_held_back, restored, with_markers
 from webhook.state.leadership import Unavailable
-from webhook.workloads.adapter import Adapter
+from webhook.workloads.adapter import Adapter, read_owner
 from webhook.workloads.gang import ONLY_OURS, is_gang
 from webhook.workloads.kinds import GANG
 
 
 def mutate_update(assumptions: Assumptions, call: Call, old: Json) -> Response:
     adapter, stored, arriving = call.adapter, stamp_of(old), stamp_of(call.obj)
-    if adapter is GANG and not is_gang(old):
+    # A StatefulSet that selects our label would adopt it, and then delete it as old history.
+    if adapter is GANG and (not is_gang(old) or read_owner(Raw(call.obj).at("metadata"))):
         return denied(403, ONLY_OURS)
     if arriving and _is_another(arriving, stored) and _was_decided(assumptions, call, arriving):
         return ALLOWED

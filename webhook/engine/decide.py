@@ -11,6 +11,7 @@ from webhook.engine.sizes import sized, smaller_sizes, warnings_about_size
 from webhook.engine.terms import warnings_about_terms
 from webhook.engine.turn import DecisionView, Turn
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
+from webhook.model.quantities import peak
 from webhook.model.workload import Workload
 
 
@@ -23,7 +24,7 @@ def decide(workload: Workload, view: DecisionView, case: Case = NEW, *, explain:
     resolved = resolve(workload, view, case.queue if isinstance(case, Growing) else "")
     if isinstance(resolved, ResolvedWorkload):
         if isinstance(case, Growing):
-            resolved = replace(resolved, running=case.running)
+            resolved = _growing(resolved, case)
         joins_line = workload.queue_name.label and resolved.policy.behaviour(resolved.queue_name).created_suspended
         if workload.suspended and joins_line != "Queue":
             decision = _while_suspended(workload, resolved, view.placer)
@@ -44,6 +45,15 @@ def decide(workload: Workload, view: DecisionView, case: Case = NEW, *, explain:
     if resolved.reason in (Reason.EXEMPT, Reason.NOT_GOVERNED):
         return resolved
     return replace(resolved, warnings=workload.warnings)
+
+
+def _growing(resolved: ResolvedWorkload, case: Growing) -> ResolvedWorkload:
+    """All slots of a pod set have one size. If a template has shrunk, that must still cover the pods that run."""
+    pod_sets = tuple(
+        replace(each, requests=peak((each.requests, kept.requests))) if (kept := case.running.get(each.name)) else each
+        for each in resolved.pod_sets
+    )
+    return replace(resolved, running=case.running, pod_sets=pod_sets)
 
 
 def _while_suspended(workload: Workload, resolved: ResolvedWorkload, placer: Placer) -> Decision:

@@ -121,7 +121,7 @@ def mutation_for(
 def _queued_at(workload: Workload, state: ClusterState) -> int:
     """An evicted RayJob makes a new cluster, which must not go to the back of the line."""
     top = state.owners.controller(workload.namespace, workload.top_owner) if workload.top_owner else None
-    return top.queued_at if top else 0
+    return state.owners.places_in_line.get(top.uid, 0) if top else 0
 
 
 def let_go(candidate: Candidate, state: ClusterState) -> Mutation:

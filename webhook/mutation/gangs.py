@@ -1,6 +1,5 @@
 """A gang that has no job object, as its pods and its source show it now: what it should be, and who belongs to it."""
 
-from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +7,9 @@ from webhook.engine.cases import New
 from webhook.engine.decide import decide
 from webhook.engine.validation import is_governed
 from webhook.model.decision import Decision, Reason, Verdict
+from webhook.model.instant import MICROSECONDS, parse_timestamp
 from webhook.model.obstacles import Objection
+from webhook.model.quantities import Resources
 from webhook.model.raw import Raw
 from webhook.model.stamp import Stamp, State
 from webhook.model.workload import Identity
@@ -18,10 +19,12 @@ from webhook.state.records import PodRecord
 from webhook.state.snapshot import Snapshot
 from webhook.workloads import gang_sources
 from webhook.workloads.controllers import Controller
-from webhook.workloads.gang import Description, gang_object
+from webhook.workloads.gang import Description, GangSet, gang_object
 from webhook.workloads.gang_sources import PodGroup
 from webhook.workloads.kinds import GANG, POD, kind_of
-from webhook.workloads.members import Member, Source, gang_key
+from webhook.workloads.members import Member, Source, as_template, gang_key
+
+_CACHE_LAG_SECONDS = 30
 
 
 class Gang:
@@ -31,11 +34,15 @@ class Gang:
         self.identity, self.stored, self._state = identity, state.jobs.get(identity), state
         # Its pods: behind their gates; with one of its slots; and those that run without one.
         self.gated, self.inside, self.outside = list[PodRecord](), list[PodRecord](), list[PodRecord]()
+        # How many more ask for nothing that we govern.
+        self.ungoverned = 0
         key = gang_key(identity)
         for pod in state.members.of(identity):
             root = pod.assigned.root if pod.assigned else ""
             if self.stored and root == self.stored.uid and not pod.waiting:
                 self.inside.append(pod)
+            elif not (pod.assigned or any(map(state.policy.is_accelerator, pod.requests))):
+                self.ungoverned += not pod.terminating
             elif not (pod.finished or pod.terminating):
                 (self.gated if root == key else self.outside).append(pod)
 
@@ -56,8 +63,9 @@ class Gang:
 
     @property
     def size(self) -> int:
-        """How many of a group's pods must exist before any starts."""
-        return group_size(self.member, self.source) if self.member else 0
+        """How many of a group's pods must be gated before any starts."""
+        size = group_size(self.member, self.source) if self.member else 0
+        return size and max(1, size - self.ungoverned)
 
     @cached_property
     def wanted(self) -> Description | None:
@@ -67,7 +75,7 @@ class Gang:
             gang = source.gang
             if gang and member and member.size:
                 gang = gang_sources.group_of_size(gang, member.size)
-            return gang and governed_part(gang, self.identity.namespace, self._state)
+            return gang and governed_part(self._as_its_pods_are(gang), self.identity.namespace, self._state)
         if not (member and self.gated and self.size and (len(self.gated) >= self.size or member.starts_alone)):
             return None
         pods = [(each.member, each.source) for each in sorted(self.gated, key=_age) if each.member and each.source]
@@ -81,11 +89,12 @@ class Gang:
             return False
         if not stored.top_owner:
             # A group is described by its pods, so only a fresh set of them can differ.
-            if self.inside or not self.is_idle:
+            if not self.is_idle:
                 return False
-            if self.member and self.member.starts_alone:
-                return not (self.wanted and gang_sources.are_alike(stored.gang, self.wanted))
-            return not Counter(stored.counts) <= Counter(each.member.pod_set for each in self.gated if each.member)
+            if not self.wanted:
+                return not (self.inside and all(map(self._can_replace, self.gated)))
+            has_shrunk = stored.counts != stored.gang.counts and len(self.gated) > sum(stored.counts.values())
+            return has_shrunk or not gang_sources.are_alike(stored.gang, self.wanted)
         resizes = kind_of(self.identity) == "StatefulSet"
         return bool(self.source) and not (
             self.wanted and gang_sources.are_alike(stored.gang, self.wanted, but_for_size=resizes)
@@ -104,15 +113,44 @@ class Gang:
         stored = self.stored
         if stored is None:
             # Pods that were admitted one by one go on so, since a plan for the whole would charge them twice.
-            return bool(self.outside) or not makes_a_gang(member, self.source or self._source_of(member))
+            source = self.source or self._source_of(member)
+            return bool(self.outside) or not (makes_a_gang(member, source) or (source is None and self._is_new()))
         if not stored.running or self.holds_back(member):
             return False
         if (pod_set := member.pod_set_among(stored.counts)) not in stored.counts:
-            return True
+            # Once none of its pods runs, such a pod begins a new group.
+            return not (member.source.is_pod_group and self.is_idle)
         # A PodGroup's minMember is only a floor.
         slots = self._state.accounts.slots(stored.uid, pod_set)
         is_full = bool(slots and slots.spare + slots.terminating <= 0)
         return is_full and member.source in (Source.COSCHEDULING, Source.VOLCANO)
+
+    def _is_new(self) -> bool:
+        """Admission may have fetched a source that the cache does not show yet."""
+        newest = max((parse_timestamp(_age(each)[0]) for each in self.gated), default=0)
+        return self._state.wall() - newest < _CACHE_LAG_SECONDS * MICROSECONDS
+
+    def _can_replace(self, pod: PodRecord) -> bool:
+        stored, member = self.stored, pod.member
+        assert stored and stored.gang and member and pod.waiting
+        same_group = member.size in (0, sum(stored.gang.counts.values()))
+        return same_group and pod.waiting.queue == self._state.queue_of(stored) and member.pod_set in stored.counts
+
+    def _as_its_pods_are(self, gang: Description) -> Description:
+        """Pods of an older revision, or that a webhook has changed, can have other devices than the spec gives."""
+        state, names = self._state, tuple(gang.counts)
+        pods = {each.member.pod_set_among(names): each for each in self.gated if each.member and each.source}
+
+        def devices(requests: Resources) -> Resources:
+            return {name: amount for name, amount in requests.items() if state.policy.is_accelerator(name)}
+
+        def as_seen(each: GangSet) -> GangSet:
+            pod, given = pods.get(each.name), state.read(POD, each.template, self.identity.namespace).pod_sets[0]
+            if not pod or devices(pod.requests) == devices(given.requests):
+                return each
+            return each._replace(template={**each.template, "spec": as_template(Raw(pod.source))["spec"]})
+
+        return gang._replace(pod_sets=tuple(map(as_seen, gang.pod_sets))) if pods else gang
 
     def _source_of(self, member: Member) -> Controller | PodGroup | None:
         return source_of(self.identity, member, self._state)

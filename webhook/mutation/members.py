@@ -53,8 +53,13 @@ def admit_member(
     member = read_member(Raw(mutation.obj), shaped=True) or member
     if gang.leaves_out(member) if gang.stored else gang.outside:
         return None
-    if not member.source.is_pod_group or (gang.stored and not gang.is_outdated):
+    if not member.source.is_pod_group:
         return mutation
+    if gang.stored and not gang.is_idle:
+        if (queue := state.queue_of(gang.stored)) == resolved.queue_name:
+            return mutation
+        problem = f"it is for queue {resolved.queue_name}, and the group {quoted(member.of)} runs in {queue}"
+        return Mutation(candidate, refusal(Reason.INVALID, f"is invalid: {problem}"), candidate.obj)
     if problem := _disagreement(workload, member, gang, resolved.queue_name):
         return Mutation(candidate, refusal(Reason.INVALID, f"is invalid: {problem}"), candidate.obj)
     return _checked(mutation, member, gang, source if isinstance(source, PodGroup) else None, state)
@@ -69,6 +74,8 @@ def _disagreement(workload: Workload, member: Member, gang: Gang, queue: str) ->
     theirs = f"pod {other.identity.name} of the group {quoted(member.of)}"
     if other.member.size != member.size:
         return f"its {keys.POD_GROUP_SIZE} is {member.size}, and that of {theirs} is {other.member.size}"
+    if other.member.starts_alone != member.starts_alone:
+        return f"it and {theirs} differ in {keys.POD_GROUP_FAST}"
     return "" if other.waiting.queue == queue else f"it is for queue {queue}, and {theirs} for {other.waiting.queue}"
 
 

@@ -10,11 +10,10 @@ from webhook.engine.decide import decide
 from webhook.engine.defaulting import defaulted, priority_of
 from webhook.engine.flavor_assigner import without_nodes
 from webhook.engine.flavors import flavor_choices, mismatch
-from webhook.engine.validation import accelerators
 from webhook.explain.decisions import describe
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
 from webhook.model.instant import Instant
-from webhook.model.quantities import excess
+from webhook.model.quantities import excess, peak
 from webhook.model.raw import Raw
 from webhook.model.stamp import State
 from webhook.model.workload import Identity, PodSet, Workload
@@ -119,11 +118,13 @@ def _as_it_runs(job: JobRecord, workload: Workload, state: ClusterState) -> Deci
     staying = [each for _, each in sorted(info.pods.items()) if not each.terminating] if info else []
     assignments, any_new = [], False
     for pod_set in workload.pod_sets:
-        # Anyone can name an owner on a pod without devices, and that must not win a slot that has some.
-        devices = {name: pod_set.requests[name] for name in accelerators(state.policy, pod_set)}
-        own = [each for each in staying if each.pod_set == pod_set.name and not excess(devices, each.requests)]
-        pods = own[: pod_set.count]
         old = planned.get(pod_set.name)
+        # Anyone can name an owner on a small pod, and edit some templates. Neither must win a slot that is larger.
+        least = peak((pod_set.requests, old.requests if old and old.count else {}))
+        if not job.adapter.resizes_unseen:
+            least = {name: amount for name, amount in least.items() if state.policy.is_accelerator(name)}
+        own = [each for each in staying if each.pod_set == pod_set.name and not excess(least, each.requests)]
+        pods = own[: pod_set.count]
         if old is None or not old.count:
             old = _unplanned(workload, pod_set, pods, queue, state)
         if len(pods) > old.count:

@@ -68,6 +68,7 @@ def suspension_of_owner(evict: Evict, state: ClusterState, now: Instant) -> Amen
     if top.eviction != Eviction.BY_OWNER or not state.has_children(job.uid):
         return None
     state.avoided.remember(top.uid, evict.avoid)
+    state.owners.places_in_line[top.uid] = job.seniority.queued_at
     if evict.running:
         state.evicted_pods.remember(evict.uid, top.uid, _preemptions_after(evict.running, state, now), now.wall)
     return Amend(owner, top.uid, {**fields, "metadata": {"annotations": {keys.EVICTED: evict.reason.value}}})

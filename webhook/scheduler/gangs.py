@@ -14,7 +14,7 @@ from webhook.mutation.gangs import Gang, decide_gang, gang_candidate, makes_a_ga
 from webhook.scheduler.actions import Amend, Create, Cycle, Delete, Notify
 from webhook.scheduler.in_flight import Writes
 from webhook.state.cluster import ClusterState
-from webhook.state.records import JobRecord
+from webhook.state.records import JobRecord, PodRecord
 from webhook.state.stale import stale_kinds
 from webhook.workloads.controllers import Controller, resource_of
 from webhook.workloads.gang import counts_text
@@ -40,7 +40,7 @@ class GangKeeper:
     def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
         """Returns whether it added a Create, which the next decision must see assumed."""
         unsettled = state.members.unsettled
-        self._look_at |= dict.fromkeys(unsettled, 0.0)
+        self._look_at |= dict.fromkeys(sorted(unsettled), 0.0)
         unsettled.clear()
         due = [each for each, at in self._look_at.items() if at <= now.monotonic]
         for identity in due[:_GANGS_PER_CYCLE]:
@@ -82,11 +82,11 @@ class GangKeeper:
                 return False
         if not (enforced and stored.stamp) or (gang.is_idle and _is_over(gang, stored)):
             self._writes.begin(cycle, Delete(identity, stored.uid))
-        elif stored.suspended and (running := [each for each in gang.inside if each.active and not each.terminating]):
+        elif stored.suspended and (running := _running(stored, state)):
             for pod in running:
                 if self._writes.may_write(pod.identity, state, now):
                     self._writes.begin(cycle, Delete(pod.identity, pod.uid))
-        elif (counts := _counts(gang, stored)) != stored.counts:
+        elif (counts := _counts(gang, stored, state)) != stored.counts:
             fields = {"metadata": {"annotations": {keys.GANG_COUNTS: counts_text(counts)}}}
             self._writes.begin(cycle, Amend(identity, stored.uid, fields))
         else:
@@ -106,6 +106,12 @@ class GangKeeper:
         mutation = mutation_for(candidate, decision, state, self._new_id(), now.wall)
         self._writes.begin(cycle, Create(mutation, event if decision.verdict == Verdict.ADMIT else None))
         return True
+
+
+def _running(stored: JobRecord, state: ClusterState) -> list[PodRecord]:
+    """By their stamps, since their labels can be edited."""
+    pods = (state.pods[each] for each in state.lookups.pods_of.get(stored.uid, ()))
+    return [each for each in pods if not each.terminating]
 
 
 def _may_be_restarting(gang: Gang, stored: JobRecord, state: ClusterState) -> bool:
@@ -138,12 +144,16 @@ def _is_over(gang: Gang, stored: JobRecord) -> bool:
     return stored.suspended or _has_ended(gang) or not (gang.member and gang.member.source == Source.PLAIN)
 
 
-def _counts(gang: Gang, stored: JobRecord) -> dict[str, int]:
-    """A StatefulSet follows its replicas. A group gives up the slots of pods that have succeeded."""
+def _counts(gang: Gang, stored: JobRecord, state: ClusterState) -> dict[str, int]:
+    """A StatefulSet follows its replicas. Otherwise a gang only gives up slots that no pod will take."""
     assert stored.gang
     if stored.top_owner:
-        resizes = kind_of(gang.identity) == "StatefulSet"
-        return gang.wanted.counts if resizes and gang.wanted else dict(stored.counts)
+        if kind_of(gang.identity) != "StatefulSet" or not gang.source:
+            return dict(stored.counts)
+        return gang.wanted.counts if gang.wanted else _at_least_filled(stored, 0, state)
+    if beyond := sum(bool(each.member and each.member.source != Source.PLAIN) for each in gang.outside):
+        # Those that were decided singly count towards minMember too.
+        return _at_least_filled(stored, sum(stored.gang.counts.values()) - beyond, state)
     done = Counter(
         each.assigned.pod_set
         for each in gang.inside
@@ -151,3 +161,10 @@ def _counts(gang: Gang, stored: JobRecord) -> dict[str, int]:
         if not each.member.serving
     )
     return {name: max(0, min(stored.counts[name], size - done[name])) for name, size in stored.gang.counts.items()}
+
+
+def _at_least_filled(stored: JobRecord, slots: int, state: ClusterState) -> dict[str, int]:
+    filled = Counter(each.assigned.pod_set for each in _running(stored, state) if each.assigned)
+    vacant = list((Counter(stored.counts) - filled).elements())
+    kept = filled + Counter(vacant[: max(0, slots - filled.total())])
+    return {name: min(count, kept[name]) for name, count in stored.counts.items()}

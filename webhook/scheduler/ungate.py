@@ -16,7 +16,7 @@ from webhook.model.raw import Raw
 from webhook.model.workload import Identity
 from webhook.mutation.admit import Mutation, admit_pod, admit_workload, let_go, place_of, root_of, stored_candidate
 from webhook.mutation.gangs import Gang
-from webhook.scheduler.actions import Cycle, LetGo, Notify, Ungate
+from webhook.scheduler.actions import Cycle, LetGo, Notify, Ungate, Update
 from webhook.scheduler.in_flight import Writes
 from webhook.state.cluster import ClusterState
 from webhook.state.members import gang_of
@@ -111,7 +111,11 @@ class Ungater:
             mutation = admit_pod(candidate, paying, state, self._new_id())
         else:
             # It was orphaned, its owner turned out not to be ours, or its gang leaves it out.
-            mutation = admit_workload(candidate, state, self._new_id(), now.wall, Pending(queued=False))
+            mutation = admit_workload(candidate, state, self._new_id(), now.wall, Pending(queued=is_member))
+            if is_member and mutation.decision.verdict == Verdict.WAIT:
+                # From now on it waits in line, as any other pod.
+                self._writes.begin(cycle, Update(mutation))
+                return _WORK_PER_CYCLE
         if mutation.decision.verdict == Verdict.ADMIT:
             self._writes.begin(cycle, Ungate(mutation))
             # Repair may run before this pass ends.

@@ -154,19 +154,24 @@ class Accounts:
         )
 
     def kept_assignments(self, uid: str) -> dict[str, Assignment]:
-        """A running root's plan by pod set, less the slots that it has given up."""
+        """A running root's plan by pod set, less the slots that it has given up. Its requests are those in use."""
         reservation, assignments = self._reservation_of(uid), {}
         if reservation is None:
             return {}
+        pods = info.pods.values() if (info := self.workloads.get(uid)) else ()
         for name, book in reservation.books.items():
+            largest = peak(each.requests for each in pods if each.pod_set == name)
+            in_use = {
+                key: min(amount, largest[key]) for key, amount in book.assignment.requests.items() if key in largest
+            }
             filled = self._children(uid).filled.get(name, {})
             nodes = {
                 node: kept
-                for node, pods in book.assignment.nodes.items()
-                if (kept := min(pods, filled.get(node, 0) + book.vacant.get(node, 0)))
+                for node, planned in book.assignment.nodes.items()
+                if (kept := min(planned, filled.get(node, 0) + book.vacant.get(node, 0)))
             }
             if book.assignment.count and (nodes or not book.assignment.nodes):
-                assignments[name] = replace(book.assignment, nodes=nodes)
+                assignments[name] = replace(book.assignment, nodes=nodes, requests=in_use)
         return assignments
 
     def committed_root(self, uid: str) -> AssumedWorkload | None:

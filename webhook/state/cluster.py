@@ -381,6 +381,8 @@ class ClusterState:
         self.lookups.file_pod(pod, present=present)
         if pod.member and not (present and self.kinds.is_job(pod.owner)):
             self.members.file_pod(pod, present=present)
+        if pod.assigned and (root := self._jobs_by_uid.get(pod.assigned.root)) and root.gang:
+            self.members.unsettled.add(root.identity)
         if pod.source is not None and not (pod.assigned and pod.assigned.root):
             self._put_pending(pod.identity, pod if present else None)
 
@@ -395,6 +397,8 @@ class ClusterState:
         if job:
             self.jobs[identity] = self._jobs_by_uid[job.uid] = job
             self.owners.count(job, present=True)
+        if job and job.top_owner and not old:
+            self.owners.places_in_line.pop(job.top_owner.uid, None)
         if (known := job or old) and known.gang:
             self._jobs_by_uid.pop(gang_key(identity), None)
             self._jobs_by_uid |= {gang_key(identity): job} if job else {}

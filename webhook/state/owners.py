@@ -54,6 +54,8 @@ class Owners:
         self._below: dict[str, set[str]] = {}
         # The UIDs of those that we have suspended, and must resume.
         self.evicted: dict[Identity, str] = {}
+        # By UID, from such an eviction until the next job object is seen: when the last one joined its queue.
+        self.places_in_line: dict[str, int] = {}
         # By namespace and UID, since an owner reference can name a UID of any namespace.
         self._live = Counter[tuple[str, str]]()
         self._admitted = Counter[tuple[str, str]]()
@@ -100,6 +102,8 @@ class Owners:
         if new:
             self._controllers[name] = new
             self._link(new.uid, new.owner, present=True)
+        if old and not (new and new.uid == old.uid):
+            self.places_in_line.pop(old.uid, None)
         self.evicted.pop(Identity(resource, *key), None)
         if new and new.evicted:
             self.evicted[Identity(resource, *key)] = new.uid

@@ -21,7 +21,7 @@ from webhook.workloads.evictability import UNKNOWN, Evictability, read_evictabil
 from webhook.workloads.gang import Description, description_of
 from webhook.workloads.kinds import GANG, JOB, POD
 from webhook.workloads.kueue_keys import first_label
-from webhook.workloads.members import Member, read_member
+from webhook.workloads.members import Member, names_a_pod_group, read_member
 from webhook.workloads.pod import gates_of
 from webhook.workloads.pod_rules import read_neighbor
 from webhook.workloads.sizes import size_of
@@ -103,7 +103,7 @@ class PodRecord:
     # Kept only while it is behind our gate, for the controller to decide and patch.
     waiting: Stamp | None = None
     source: Json | None = None
-    # The gang that it names, if we govern it.
+    # The gang that it names.
     member: Member | None = None
     succeeded: bool = False
 
@@ -194,6 +194,7 @@ def read_pod(raw: Raw) -> PodRecord:
         neighbor = neighbor._replace(terminating=True)
     elif (owner and owner.kind == "DaemonSet") or keys.MIRROR_POD in metadata.at("annotations").data:
         neighbor = neighbor._replace(permanent=True)
+    may_be_member = stamp or any(map(is_extended, size.requests)) or names_a_pod_group(metadata)
     return PodRecord(
         identity=identity,
         uid=_uid(identity, metadata),
@@ -214,7 +215,7 @@ def read_pod(raw: Raw) -> PodRecord:
         evictability=UNKNOWN if is_child else read_evictability(POD, raw),
         waiting=waiting,
         source=_source(POD, raw) if waiting and not finished and not terminating else None,
-        member=read_member(raw, shaped=bool(waiting)) if stamp or any(map(is_extended, size.requests)) else None,
+        member=read_member(raw, shaped=bool(waiting)) if may_be_member else None,
         succeeded=finished and raw.at("status").text("phase") == "Succeeded",
     )
 

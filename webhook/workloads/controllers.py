@@ -5,7 +5,6 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from webhook.model import keys
-from webhook.model.instant import parse_timestamp
 from webhook.model.raw import Json, Raw
 from webhook.model.workload import GANG_RESOURCE, Identity, Owner
 from webhook.workloads import gang_sources, ray, trainjob
@@ -62,8 +61,6 @@ class Controller(NamedTuple):
     finished: bool = False
     # Whether it was we who suspended it.
     evicted: bool = False
-    # For one that an eviction makes start afresh: when it was created, in Unix microseconds.
-    queued_at: int = 0
 
 
 class Made(NamedTuple):
@@ -117,7 +114,6 @@ def read_controller(kind: str, raw: Raw) -> Controller:
         suspended=spec.flag("suspend"),
         finished=finished,
         evicted=eviction == Eviction.BY_OWNER and keys.EVICTED in annotations.data,
-        queued_at=parse_timestamp(metadata.text("creationTimestamp")) if eviction == Eviction.BY_OWNER else 0,
     )
 
 

@@ -15,7 +15,7 @@ from webhook.workloads.adapter import MAIN, Adapter, Reader, Stop, Template, own
 from webhook.workloads.members import read_member
 from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults
 
-ONLY_OURS = f"[Forbidden] only gpuwarden gives a ControllerRevision the label {keys.GANG}"
+ONLY_OURS = f"[Forbidden] only gpuwarden makes or controls a ControllerRevision with the label {keys.GANG}"
 # Who makes its pods again: a controller that keeps them running, some other owner, or nobody.
 Upkeep = Literal["service", "owned", "bare"]
 

@@ -64,7 +64,8 @@ def of_leader_worker_set(raw: Raw, api_version: str) -> Description:
         each.template["metadata"]["labels"][keys.LWS_NAME] = metadata.text("name")
         each.template["metadata"]["annotations"] = annotations | each.template["metadata"]["annotations"]
     top = _as_owner(raw, api_version, "LeaderWorkerSet")
-    return Description({"labels": labels_of_whole(raw)}, pod_sets, "service", top)
+    labels = labels_of_whole(raw) | labels_of_whole(Raw(worker)) | labels_of_whole(Raw(leader))
+    return Description({"labels": labels}, pod_sets, "service", top)
 
 
 def group_of_size(group: Description, size: int) -> Description:

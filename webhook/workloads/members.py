@@ -88,6 +88,12 @@ def read_member(pod: Raw, *, shaped: bool = False) -> Member | None:
     return None
 
 
+def names_a_pod_group(metadata: Raw) -> bool:
+    return (
+        keys.COSCHEDULING_GROUP in metadata.at("labels").data or keys.VOLCANO_GROUP in metadata.at("annotations").data
+    )
+
+
 def asks_for_topology(template: Raw) -> bool:
     return not template.at("metadata", "annotations").data.keys().isdisjoint(_AS_A_WHOLE)
 

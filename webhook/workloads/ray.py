@@ -47,6 +47,11 @@ class RayClusterAdapter(Adapter):
     def is_elastic(self, raw: Raw) -> bool:
         return True
 
+    def pod_set_of(self, pod: Raw, names: tuple[str, ...] = ()) -> str:
+        # A group that was copied from another has that one's marker.
+        group = pod.at("metadata", "labels").text("ray.io/group")
+        return group if group in names else super().pod_set_of(pod, names)
+
     def rank(self, pod: Raw, count: int, step: int = 1) -> int | None:
         labels = pod.at("metadata", "labels")
         replica = read_rank(labels.text("ray.io/worker-group-replica-index"))

@@ -3,11 +3,12 @@
 import pytest
 
 from tests.support import gangs
-from tests.support.builders import GPU, RACK, job, node, pod, policy, queue, template
+from tests.support.builders import GPU, RACK, check_all, job, node, pod, policy, queue, template
 from tests.support.leader import Leader
 from tests.support.waiting import WAIT
 from webhook.model import keys
-from webhook.mutation.patches import merged
+from webhook.model.instant import format_timestamp
+from webhook.mutation.patches import merged, set_at
 
 NODES = [node(f"n{number}", rack=f"r{number // 2}") for number in range(4)]
 CONTROLLER = "system:serviceaccount:kube-system:statefulset-controller"
@@ -81,6 +82,7 @@ def test_fast_admission_takes_the_first_pod_for_all(leader):
     [
         (pod("b", **gangs.joining("g", 3)), "is 3, and that of pod a of the group"),
         (pod("b", labels={keys.POD_GROUP: "g"}), "needs the annotation"),
+        (pod("b", **gangs.joining("g", 2, annotations={keys.POD_GROUP_FAST: "true"})), "differ in"),
         (pod("b", queue="other", **gangs.joining("g", 2)), "it is for queue other, and pod a"),
     ],
 )
@@ -191,3 +193,117 @@ def test_a_leader_without_gpus_is_no_part_of_the_gang(leader):
     submit(leader, group_of("l", 0, 3)[1:], CONTROLLER)
     assert [(each.name, each.count) for each in leader.stamp("leaderworkerset.l-0").assignments] == [("worker", 2)]
     assert nodes(leader, "l-0-1", "l-0-2") == ["n0", "n1"]
+
+
+@pytest.mark.parametrize("api_version", [gangs.COSCHEDULING, gangs.VOLCANO])
+def test_a_pod_without_gpus_counts_towards_min_member(leader, api_version):
+    stored(leader, group := gangs.pod_group("g", 3, api_version))
+    submit(leader, workers := gangs.group_pods("g", 2, api_version=api_version))
+    assert used(leader) == 0
+    stored(leader, launcher := pod("launcher", 0, **gangs.joining("g", 3, api_version)))
+    leader.settle()
+    assert nodes(leader, "g-0", "g-1") == ["n0", "n1"]
+    records = check_all(policy(32), [*NODES, group], [launcher, *workers])
+    assert (records[-1]["verdict"], [each["warnings"] for each in records]) == ("admit", [[], [], []])
+
+
+def test_a_leader_with_a_device_that_is_no_accelerator_leaves_the_gang_whole():
+    leader, hca = Leader(policy(8, defaults=WAIT), NODES), {"rdma/hca": "1"}
+    stored(leader, gangs.leader_worker_set("l", 3, leader=template(0, limits=hca)))
+    stored(leader, ordinal("l", 0, 0, {keys.LWS_NAME: "l"}, limits=hca))
+    submit(leader, group_of("l", 0, 3)[1:], CONTROLLER)
+    assert nodes(leader, "l-0-1", "l-0-2") == [None, None]
+
+
+def unlabel(leader, *names):
+    for name in names:
+        leader.put(set_at(leader.objects[name], ("metadata", "labels", keys.POD_GROUP), None))
+
+
+def test_pods_that_drop_their_groups_label_are_stopped_and_released_all_the_same(leader):
+    submit(
+        leader, [merged(each, {"metadata": {"labels": {keys.TIME_LIMIT: "10"}}}) for each in gangs.group_pods("g", 2)]
+    )
+    unlabel(leader, "g-0", "g-1")
+    leader.settle(12)
+    assert set(leader.deleted) == {"g-0", "g-1"}
+    leader.remove("g-0", "g-1")
+    leader.settle()
+    assert leader.state.jobs == {}
+
+
+def test_a_pod_that_leaves_its_group_joins_the_line_at_the_back():
+    leader = Leader(policy(8, defaults=WAIT), NODES)
+    submit(leader, [pod("running", 8), job("first", 1, 8), pod("late", 8, **gangs.joining("g", 2))])
+    unlabel(leader, "late")
+    leader.settle()
+    leader.remove("running")
+    leader.settle()
+    assert [leader.stamp(each).state for each in ("first", "late")] == ["admitted", "waiting"]
+
+
+@pytest.mark.parametrize(
+    ("phases", "left", "rerun", "charged"),
+    [
+        pytest.param(("Running", "Running"), False, {"size": 4, "queue": "a"}, {"a": 32}, id="larger"),
+        pytest.param(("Running", "Running"), False, {"size": 2, "queue": "b"}, {"b": 16}, id="in another queue"),
+        pytest.param(("Succeeded", "Failed"), False, {"size": 2, "queue": "a"}, {"a": 16}, id="after a success"),
+        pytest.param(("Failed", "Failed"), True, {"size": 2, "gpus": 4, "queue": "a"}, {"a": 8}, id="of another shape"),
+    ],
+)
+def test_a_rerun_under_the_same_name_is_a_group_of_its_own(phases, left, rerun, charged):
+    leader = Leader(policy(queues=[*queue("a", 32), *queue("b", 32)]), NODES)
+    submit(leader, [owned(each, "Workflow", "w") for each in gangs.group_pods("g", 2, queue="a")])
+    for number, phase in enumerate(phases):
+        leader.edit(f"g-{number}", status={"phase": phase})
+        leader.settle()
+    leader.remove(*(() if left else ("g-0", "g-1")))
+    names = [f"again-{number}" for number in range(rerun["size"])]
+    for name, each in zip(names, gangs.group_pods("g", **rerun), strict=True):
+        assert not any(leader.planned_node(earlier) for earlier in names if earlier in leader.objects)
+        submit(leader, [set_at(each, ("metadata", "name"), name)])
+    assert all(nodes(leader, *names))
+    assert {key.queue: amount for key, amount in leader.state.usage.items()} == charged
+
+
+def test_a_stateful_set_that_stops_asking_for_a_topology_can_roll_at_full_quota():
+    leader = Leader(policy(16, defaults=WAIT), NODES)
+    stored(leader, gangs.stateful_set("s", 2, required=RACK))
+    submit(leader, [ordinal("s", index, required=RACK) for index in range(2)], CONTROLLER)
+    stored(leader, gangs.stateful_set("s", 2))
+    leader.remove("s-1")
+    submit(leader, [ordinal("s", 1)], CONTROLLER)
+    assert (used(leader), bool(leader.planned_node("s-1"))) == (16, True)
+
+
+def test_a_pod_group_keeps_no_slot_for_a_pod_that_came_as_a_surge(leader):
+    stored(leader, gangs.pod_group("g", 2))
+    submit(leader, gangs.group_pods("g", 3, api_version=gangs.COSCHEDULING))
+    leader.remove("g-0")
+    leader.settle()
+    assert used(leader) == 16
+
+
+def test_a_queue_label_on_one_template_counts_for_the_whole_group():
+    leader = Leader(policy(queues=[*queue("a", 32), *queue("b", 32)]), NODES)
+    stored(leader, gangs.leader_worker_set("l", 2, leader=template(8, labels={keys.QUEUE: "a"})))
+    submit(leader, group_of("l", 0), CONTROLLER)
+    assert all(nodes(leader, "l-0", "l-0-1"))
+
+
+@pytest.mark.parametrize("in_the_spec", [0, 2])
+def test_a_group_is_planned_for_the_gpus_that_its_pods_have(leader, in_the_spec):
+    stored(leader, gangs.leader_worker_set("l", 2, in_the_spec))
+    submit(leader, group_of("l", 0)[:1], CONTROLLER)
+    assert (used(leader), leader.planned_node("l-0")) == (16, "n0")
+
+
+def test_pods_wait_a_while_for_a_pod_group_that_the_cache_lacks(leader):
+    stored(leader, gangs.pod_group("g", 2))
+    created = {"metadata": {"creationTimestamp": format_timestamp(leader.state.wall())}}
+    leader.submit(merged(gangs.group_pods("g", 1, api_version=gangs.COSCHEDULING)[0], created))
+    leader.remove("g")
+    leader.settle(20)
+    assert leader.planned_node("g-0") is None
+    leader.settle(15)
+    assert leader.planned_node("g-0") == "n0"
