@@ -7,11 +7,12 @@ from pathlib import Path
 
 import yaml
 
-from webhook.admission.registration import DEFAULT_NAME, KINDS, configurations
+from webhook.admission.registration import ALLOCATIONS_RULE, DEFAULT_NAME, KINDS, configurations
 from webhook.model.raw import Json
 from webhook.plugins.registry import WATCHED
 from webhook.policy.compiled import Policy
 from webhook.policy.settings import Settings
+from webhook.state.claims import CLAIMS, TEMPLATES
 from webhook.state.owners import CONTROLLER_KINDS
 from webhook.workloads.gang_sources import POD_GROUP_KINDS
 from webhook.workloads.kinds import BUILT_IN, GANG
@@ -27,6 +28,7 @@ def generated() -> str:
         "defaults": {"accelerators": defaults.accelerators, "exemptNamespaces": defaults.exempt_namespaces},
         "clusterRules": _cluster_rules(),
         "configurations": _configurations(),
+        "allocationsRule": ALLOCATIONS_RULE,
     }
     # By way of JSON, which turns tuples into lists and shared objects into copies.
     return _HEADER + yaml.dump(json.loads(json.dumps(content)), Dumper=_Dumper, sort_keys=False, width=120)
@@ -56,7 +58,10 @@ def _cluster_rules() -> list[Json]:
         ),
         # For a create that arrives before the watch shows its owner.
         *_rules(
-            [(each.group, each.plural) for each in (*CONTROLLER_KINDS.values(), *RUNTIME_KINDS, *POD_GROUP_KINDS)],
+            [
+                (each.group, each.plural)
+                for each in (*CONTROLLER_KINDS.values(), *RUNTIME_KINDS, *POD_GROUP_KINDS, CLAIMS, TEMPLATES)
+            ],
             ["get"],
         ),
         # To look up an assumed workload, and to start, ungate and plan again.

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Literal
 
 from webhook.admission import creates, subresources, updates
+from webhook.admission.allocations import is_claim, validate_allocation
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import Call
 from webhook.admission.makers import check_maker
@@ -48,6 +49,8 @@ class Admitter:
             namespace = namespace or Raw(request.object).at("metadata").text("namespace") or "default"
             if is_controller(request.object) and namespace not in self._shared.policy.exempt_namespaces:
                 return self._controller(request, request.object, namespace)
+            if is_claim(request.object):
+                return validate_allocation(self._assumptions, request, namespace)
             if adapter is None or namespace in self._shared.policy.exempt_namespaces:
                 return ALLOWED
             call = Call(

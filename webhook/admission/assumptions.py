@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from webhook.admission.call import Call, response_for
 from webhook.admission.review import Response
 from webhook.audit.context import decision_context
+from webhook.engine.devices.demands import requests_under
 from webhook.engine.quota import charge_of
 from webhook.model.decision import Verdict
 from webhook.model.quantities import excess
@@ -64,7 +65,7 @@ class Assumptions:
                 stamp.nomination and stamp.nomination.victims
             )
             return replace(assumed, durable=bool(durable), owner=owner)
-        requests = workload.pod_sets[0].requests
+        requests = requests_under(workload.pod_sets[0], stamp.assignments[0].claims)
         # The root's own commit covered the slot, unless a pod stranded on a lost node still fills it.
         slots = state.accounts.slots(stamp.root, stamp.assignments[0].name)
         larger = bool(excess(requests, stamp.assignments[0].requests)) or bool(slots and slots.spare <= 0)

@@ -1,6 +1,8 @@
 """CREATE in an enforced namespace: /mutate and then /validate of a new Pod, Job or other job object."""
 
+from contextlib import nullcontext
 from dataclasses import replace
+from itertools import islice
 
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import DRY_RUN_ID, Call, response_for
@@ -18,6 +20,7 @@ from webhook.mutation.admit import Candidate, admit_create, root_of
 from webhook.mutation.members import admit_member, member_in
 from webhook.mutation.patches import difference
 from webhook.mutation.stamping import unstamped
+from webhook.state.claims import CLAIMS, TEMPLATES
 from webhook.state.leadership import Unavailable
 from webhook.workloads.controllers import Controller
 from webhook.workloads.gang import ONLY_OURS
@@ -25,7 +28,8 @@ from webhook.workloads.gang_sources import PodGroup
 from webhook.workloads.kinds import GANG
 from webhook.workloads.members import Source
 
-_DELETION_LAG_SECONDS = 2.0
+_CACHE_LAG_SECONDS = 2.0
+_MOST_LOOKUPS = 8
 
 
 def mutate_create(assumptions: Assumptions, call: Call) -> Response:
@@ -36,6 +40,8 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
     candidate = Candidate(call.adapter, bare, call.read(bare))
     if not call.governs(candidate.workload):
         return Response(patch=difference(call.obj, bare))
+    if _await_claims(assumptions, candidate.workload):
+        candidate = replace(candidate, workload=call.read(bare))
     if candidate.workload.name and _name_is_taken(assumptions, candidate.workload.identity):
         # Said here, because a full queue would otherwise hide it from controllers that rely on it.
         return denied(409, f'{call.adapter.resource} "{candidate.workload.name}" already exists')
@@ -112,6 +118,23 @@ def _as_member(assumptions: Assumptions, call: Call, candidate: Candidate) -> Re
     return replace(response, warnings=mutation.decision.warnings)
 
 
+def _await_claims(assumptions: Assumptions, workload: Workload) -> bool:
+    """Gives the cache time to show a template or a claim that was created a moment ago. Returns whether it has."""
+    refs = {ref for each in workload.pod_sets if each.demand and each.demand.missing for ref in each.claim_refs}
+    names = (
+        Identity((TEMPLATES if e.template else CLAIMS).resource, workload.namespace, e.template or e.claim)
+        for e in refs
+    )
+    stored = [each for each in islice(names, _MOST_LOOKUPS) if find_source(assumptions, each)]
+    deadline = assumptions.clock.monotonic() + _CACHE_LAG_SECONDS
+    with assumptions.shared.locked() if stored else nullcontext() as state:
+        while state and not all(each.name in state.catalog.all(*each[:2]) for each in stored):
+            if assumptions.clock.monotonic() > deadline:
+                return False
+            assumptions.shared.wait_for_change(0.05)
+    return bool(stored)
+
+
 def _name_is_taken(assumptions: Assumptions, identity: Identity) -> bool:
     with assumptions.as_leader() as state:
         known = state.record(identity)
@@ -120,7 +143,7 @@ def _name_is_taken(assumptions: Assumptions, identity: Identity) -> bool:
     if assumptions.leadership.fetch(identity) is not None:
         return True
     # It was deleted a moment ago, and must not be charged together with its successor.
-    deadline = assumptions.clock.monotonic() + _DELETION_LAG_SECONDS
+    deadline = assumptions.clock.monotonic() + _CACHE_LAG_SECONDS
     with assumptions.shared.locked() as state:
         while (cached := state.record(identity)) and cached.uid == known.uid:
             if assumptions.clock.monotonic() > deadline:

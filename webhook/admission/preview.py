@@ -26,6 +26,7 @@ from webhook.mutation.queue_label import with_queue_label
 from webhook.mutation.stamping import unstamped
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.catalog import CATALOG_KINDS
+from webhook.state.claims import DRA_KINDS
 from webhook.state.cluster import ClusterState
 from webhook.state.members import gang_of
 from webhook.state.owners import inherited_queue
@@ -51,8 +52,8 @@ class Preview:
         self._groups: dict[Identity, Decision] = {}
 
     def foresee(self, obj: Json) -> None:
-        """Takes in a training runtime, which counts for all manifests. Raises Malformed."""
-        if (watched := self._state.watched_kind(obj)) in RUNTIME_KINDS and watched:
+        """Takes in a training runtime or one of DRA's objects, which count for all manifests. Raises Malformed."""
+        if (watched := self._state.watched_kind(obj)) in (*RUNTIME_KINDS, *DRA_KINDS) and watched:
             metadata = Raw(obj).at("metadata")
             key = watched.key_of(metadata.text("namespace") or self.namespace, metadata.text("name"))
             self._state.put(watched.resource, key, watched.read(Raw(obj)))

@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 
 from webhook.admission.submitters import CONTROLLER_MANAGER, SYSTEM_ACCOUNTS
 from webhook.model import keys
+from webhook.model.devices import CLASS_PREFIX
 from webhook.model.raw import Json
 from webhook.model.watched import WatchedKind
 from webhook.mutation.additions import ANNOTATIONS
 from webhook.policy.compiled import Policy
+from webhook.state.claims import CLAIMS
 from webhook.state.owners import CONTROLLER_KINDS
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.controllers import CEL_TEMPLATES, CONTROLLER_TYPES
@@ -26,6 +28,10 @@ _STAMP = f"{{0}}.?metadata.?annotations[?'{keys.STAMP}'].orValue('')"
 _SUBMITTER = f"{{0}}.?metadata.?annotations[?'{keys.SUBMITTER}'].orValue('')"
 _TYPE = "object.apiVersion + '/' + object.kind"
 _IS_CONTROLLER = f"{_TYPE} in {['/'.join(each) for each in CONTROLLER_TYPES]}"
+_CLAIM_CASE = (
+    f"{_TYPE} == '{CLAIMS.api_version}/{CLAIMS.kind}' ? object.?status.?reservedFor.orValue([]).exists(n,\n"
+    "  !(n in oldObject.?status.?reservedFor.orValue([]))) :\n"
+)
 _MIN_MEMBER = f"{{0}}.?metadata.?annotations[?'{keys.MIN_MEMBER}'].orValue('')"
 _QUEUE = " + '/' + ".join(
     f"{{0}}.?metadata.?{field}[?'{key}'].orValue('')"
@@ -39,7 +45,7 @@ _OVERHEAD = "t.?spec.?overhead.orValue({})"
 # The API server fails a request whose condition costs more than 1,000,000. Costs are upper bounds in its units, and
 # the counts keep adding them up cheap.
 _COST_BUDGET = 900_000
-_TEMPLATE_COST, _KEY_COST, _CONTAINER_COST, _NAME_COST = 600, 45, 300, 60
+_TEMPLATE_COST, _KEY_COST, _CONTAINER_COST, _NAME_COST = 600, 45, 300, 100
 _COST_OF_ENV = "40 * size(c.?env.orValue([]))"
 _MAX_TEMPLATES, _MAX_CONTAINERS, _MAX_SEARCHED_KEYS = 1000, 3000, 32
 
@@ -88,6 +94,7 @@ def scope(policy: Policy, phase: str) -> Json:
     rules = [_rule(each, [each.plural], ["CREATE", "UPDATE"]) for each in kinds_of(policy)]
     if phase == "validate":
         rules.append(_rule(POD, ["pods/resize", "pods/ephemeralcontainers"], ["UPDATE"]))
+        rules += [ALLOCATIONS_RULE] if policy.settings.device_claims == "Count" else []
     else:
         rules += [_rule(each, [each.plural], ["CREATE", "UPDATE"]) for each in CONTROLLER_KINDS.values()]
     return {
@@ -112,6 +119,9 @@ def _rule(adapter: Adapter | WatchedKind, resources: list[str], operations: list
     }
 
 
+ALLOCATIONS_RULE = _rule(CLAIMS, [f"{CLAIMS.plural}/status"], ["UPDATE"])
+
+
 def _condition(policy: Policy, phase: str) -> str:
     kinds = kinds_of(policy)
     parts = f"[dyn(object)] + (object.apiVersion == '{POD.api_version}' ? [] : {_templates(kinds, 'object')})"
@@ -123,7 +133,7 @@ def _condition(policy: Policy, phase: str) -> str:
     stamped = f"{_STAMP.format('oldObject')} != ''"
     # The commonest case by far, a job's pod, is put first.
     child = f"request.operation == 'CREATE' && object.?metadata.?labels[?'{keys.POD_SET}'].hasValue()"
-    controller = f"{_IS_CONTROLLER} ? {_needs_its_submitter(policy)} :\n" if phase == "mutate" else ""
+    controller = f"{_IS_CONTROLLER} ? {_needs_its_submitter(policy)} :\n" if phase == "mutate" else _CLAIM_CASE
     return (
         f"{child} ? true :\n{_TYPE} == '{GANG.api_version}/{GANG.kind}' ? {_is_news_of_a_gang()} :\n{controller}"
         f"request.?subResource.orValue('') == 'ephemeralcontainers' ? {ephemeral} :\n"
@@ -186,7 +196,7 @@ def _asks_outside_templates(adapter: Adapter) -> str:
 def _governed(policy: Policy, parts: str, outside_templates: str) -> str:
     """CEL for an object that is our business, or too large for the API server to tell. Then we do."""
     pattern = f"'{policy.accelerator_pattern.pattern}'"
-    accelerator = f"m.exists(r, !(r in ['cpu', 'memory']) && r.matches({pattern}) && string(m[r]) != '0')"
+    accelerator = f"m.exists(r, !(r in ['cpu', 'memory']) && (r.matches({pattern}) || r.startsWith('{CLASS_PREFIX}')) && string(m[r]) != '0')"
     return (
         f"[{parts}].exists(ts,\n"
         f"  size(ts) > {_MAX_TEMPLATES} ||\n"

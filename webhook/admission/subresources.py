@@ -5,10 +5,11 @@ from dataclasses import replace
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import Call, response_for
 from webhook.admission.review import ALLOWED, Response
+from webhook.engine.devices.demands import requests_under
 from webhook.engine.recheck import decide_resize
 from webhook.engine.validation import exposure_refusal
 from webhook.model.decision import Verdict
-from webhook.model.quantities import excess
+from webhook.model.quantities import excess, total
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp, State, stamp_of
 from webhook.state.snapshot import Snapshot
@@ -17,11 +18,13 @@ from webhook.workloads.pod_sets import exposing_containers
 
 def validate_resize(assumptions: Assumptions, call: Call, old: Json) -> Response:
     workload, stored = call.read(call.obj), stamp_of(old)
-    requests = workload.pod_sets[0].requests
-    if not excess(requests, call.read(old).pod_sets[0].requests):
+    requests = requests_under(workload.pod_sets[0], ())
+    if not excess(requests, requests_under(call.read(old).pod_sets[0], ())):
         return ALLOWED
     with assumptions.as_leader() as state:
         charged = state.accounts.pod_usage(workload.identity)
+        if (pod := state.pods.get(workload.identity)) and pod.claims:
+            requests = total((requests, excess(pod.requests, pod.claims.requests)))
         if charged and charged.queue:
             queue, flavors = charged.queue, charged.flavors
         elif stored and stored.assignments:

@@ -97,10 +97,16 @@ def read_charge(raw: Raw) -> dict[QuotaKey, int]:
 def _follows_from_policy(workload: Workload, decision: Decision, state: ClusterState) -> bool:
     """Whether replay can make the decision again.
 
-    Not so for a pod that its Job pays for, a tampered update, an outage, or what turned on who else ran or waited.
+    Not so for a pod that its Job pays for, a tampered update, an outage, or what turned on who else ran or waited,
+    or on claims of no fixed size.
     """
     owner = state.owner_of(workload.namespace, workload.owner.uid) if workload.owner else None
     if owner and owner.stamp:
+        return False
+    if any(
+        each.demand and (each.demand.varies or each.demand.missing or each.demand.unknown_classes)
+        for each in workload.pod_sets
+    ):
         return False
     if decision.reason != Reason.NO_ROOM and any(isinstance(each, GuaranteeShortfall) for each in decision.obstacles):
         # It depends on quota and on the size of the cluster at once.

@@ -191,6 +191,8 @@ NOT_STORED: Mapping[Layout, tuple[str, ...]] = {
     ),
     POD_SET: (
         "in_pod_group",
+        "claim_refs",
+        "demand",
         "volume_claims",
         "exclusive",
         "quota_only",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import yaml
 
@@ -38,6 +39,9 @@ _Pool = tuple[dict[str, str], list[Node]]
 
 def draft_policy(state: ClusterState, namespaces: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """YAML files by name, and remarks on the topology labels that they leave out."""
+    state.set_policy(
+        replace(state.policy, settings=state.policy.settings.model_copy(update={"device_claims": "Count"}))
+    )
     nodes = [each for each in state.nodes.all() if devices_on(each, state.policy)]
     if not nodes:
         raise unusable("the cluster", "no node has a GPU or another known accelerator; `gpuwarden doctor` may say why")
@@ -51,7 +55,7 @@ def draft_policy(state: ClusterState, namespaces: Sequence[str]) -> tuple[dict[s
         "apiVersion": API_VERSION,
         "kind": "AdmissionPolicy",
         "metadata": {"name": "default"},
-        "spec": {"mode": "Audit"},
+        "spec": {"mode": "Audit", "deviceClaims": "Count"},
     }
     files = {
         "admission.yaml": _file(

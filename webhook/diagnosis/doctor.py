@@ -17,6 +17,7 @@ _CHECKS_OF_POLICY = (
     admission_checks.rival_kueue,
     hardware_checks.missing_topology_labels,
     hardware_checks.nodes_outside_flavors,
+    hardware_checks.uncounted_devices,
     hardware_checks.quota_above_hardware,
     hardware_checks.usage_above_quota,
     policy_checks.lost_queues,

@@ -48,7 +48,8 @@ def missing_plugins(survey: Survey) -> Iterator[Fault]:
     silent, doubtful = [], []
     for node in survey.state.nodes.all():
         devices = devices_on(node, policy)
-        if not node.ready or any(node.allocatable.get(each) for each in devices):
+        published = not node.devices and survey.state.catalog.claims.devices.layout(node.name)
+        if not node.ready or published or any(node.allocatable.get(each) for each in devices):
             continue
         if devices or any(node.labels.get(each, "false") != "false" for each in _GPU_LABELS):
             silent.append(node.name)
@@ -64,6 +65,19 @@ def missing_plugins(survey: Survey) -> Iterator[Fault]:
         message = f"No device is on offer on {counted(len(doubtful), 'node')} of a GPU flavor: {listed(doubtful)}."
         advice = f"If it has no GPUs, take the flavor's label off it. {advice}{doubtful[0]}"
         yield Fault("warning", "NoDevicePlugin", message, advice, tuple(doubtful))
+
+
+def uncounted_devices(survey: Survey) -> Iterator[Fault]:
+    claims = survey.state.catalog.claims
+    if survey.policy.settings.device_claims == "Warn" and (nodes := tuple(sorted(claims.devices.nodes))):
+        message = f"DRA drivers publish devices on {counted(len(nodes), 'node')}, and no quota counts claims for them."
+        yield Fault("note", "ClaimsNotCounted", message, "Set deviceClaims: Count in the AdmissionPolicy.", nodes)
+    inventory = claims.inventory
+    if inventory and (names := tuple(sorted(each for each in inventory.classes if not inventory.is_mapped(each)))):
+        advice = "Give each a resource under deviceClasses in the AdmissionPolicy, or null to leave it free."
+        yield Fault(
+            "warning", "UnmappedDeviceClass", f"No quota counts the DeviceClass {listed(names)}.", advice, names
+        )
 
 
 def absent_nodes(survey: Survey) -> Iterator[Fault]:

@@ -80,6 +80,7 @@ _POD: dict[str, Shape] = {
         "conditions": _conditions,
         "containerStatuses": _CONTAINER_STATUS,
         "initContainerStatuses": _CONTAINER_STATUS,
+        **whole("resourceClaimStatuses extendedResourceClaimStatus"),
     },
 }
 _RAY_CLUSTER: dict[str, Shape] = {
@@ -117,6 +118,8 @@ _WEBHOOKS: dict[str, Shape] = {
         "clientConfig": whole("caBundle"),
     }
 }
+# Not its config, which is opaque.
+_CLAIM: Shape = {"devices": whole("requests constraints")}
 _STORAGE = whole("storageClassName accessModes volumeMode")
 SHAPES: dict[str, dict[str, Shape]] = {
     "Node": {
@@ -142,6 +145,13 @@ SHAPES: dict[str, dict[str, Shape]] = {
         for kind, field in CLUSTER_FIELDS.items()
     },
     "PodGroup": {"spec": whole("minMember queue")},
+    "DeviceClass": {"spec": whole("selectors extendedResourceName")},
+    "ResourceSlice": whole("spec"),
+    "ResourceClaim": {
+        "spec": _CLAIM,
+        "status": {"allocation": {"nodeSelector": True, "devices": whole("results")}, "reservedFor": True},
+    },
+    "ResourceClaimTemplate": {"spec": {"spec": _CLAIM}},
     "LimitRange": whole("spec"),
     "PersistentVolumeClaim": {"spec": {**_STORAGE, **whole("volumeName resources selector")}},
     "PersistentVolume": {

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from webhook.engine.devices.demands import requests_under
 from webhook.engine.flavors import flavor_choices
 from webhook.engine.pod_by_pod import MAX_PODS
 from webhook.engine.view import PolicyView
@@ -18,7 +19,9 @@ from webhook.workloads.tiers import tiers_as_levels
 UNBOUND_VOLUMES = "volume claims that are not bound"
 
 
-def defaulted(workload: Workload, pod_set: PodSet, behaviour: Behaviour, view: PolicyView) -> PodSet:
+def defaulted(
+    workload: Workload, pod_set: PodSet, behaviour: Behaviour, view: PolicyView, queue: Queue | None = None
+) -> PodSet:
     catalog = view.catalog
     from_policy = behaviour.runtime_class_name if workload.placeable else None
     if (name := pod_set.runtime_class or from_policy) and (runtime := catalog.runtime_class(name)):
@@ -32,6 +35,8 @@ def defaulted(workload: Workload, pod_set: PodSet, behaviour: Behaviour, view: P
         pod_set = replace(pod_set, scheduler=behaviour.scheduler_name)
     for plugin in view.plugins:
         pod_set = plugin.default(pod_set, behaviour, workload.placeable)
+    for plugin in view.plugins:
+        pod_set = plugin.settle(workload, pod_set, view.policy, queue)
     for claim in pod_set.volume_claims:
         if (affinities := catalog.volume_affinities(workload.namespace, claim)) is not None:
             pod_set = replace(pod_set, affinities=pod_set.affinities + affinities)
@@ -55,7 +60,8 @@ def _on_this_cluster(pod_set: PodSet, settings: Settings) -> PodSet:
     if ignored := {name for name in devices if is_among(name, settings.ignored_resources)}:
         pod_set = replace(pod_set, quota_only=pod_set.quota_only | ignored)
     if settings.extended_resource_toleration:
-        given = (Toleration(name, "Exists", effect="NoSchedule") for name in devices)
+        own = requests_under(pod_set, ())
+        given = (Toleration(name, "Exists", effect="NoSchedule") for name in devices if name in own)
         pod_set = replace(pod_set, tolerations=tuple(dict.fromkeys((*pod_set.tolerations, *given))))
     return pod_set
 

@@ -201,9 +201,12 @@ def _blocked(
     for each in pod_sets:
         if short := quota_shortfall(policy, resolved.queue, ledger, choice.flavors, each.requests, each.count, spent):
             return short
-        if each is not pod_sets[-1]:
+        once = each.demand.amounts_once if each.demand else {}
+        if once or each is not pod_sets[-1]:
             charge = charge_for(policy, resolved.queue_name, choice.flavors, each.requests)
             spent = total((spent, scaled(charge, each.count)))
+        if once and (short := quota_shortfall(policy, resolved.queue, ledger, choice.flavors, once, 1, spent)):
+            return short
     return None if choice.autoscaled else placer.kept_for_others(resolved, needs, ledger)
 
 

@@ -47,9 +47,10 @@ def merged(policy: Policy, names: tuple[str, ...]) -> FlavorChoice:
 
 def flavor_choices(policy: Policy, queue: Queue | None, pod_set: PodSet) -> list[FlavorChoice]:
     if queue and queue.spans_flavors:
-        hardware = queue.hardware if any(map(policy.is_accelerator, pod_set.requests)) else ()
+        hardware = queue.hardware if any(map(policy.is_accelerator, pod_set.resources)) else ()
         return [merged(policy, (name,)) for name in hardware] or [_any_node(policy, pod_set)]
-    groups = [group for group in (queue.groups if queue else ()) if pod_set.requests.keys() & group.resources]
+    resources = set(pod_set.resources)
+    groups = [group for group in (queue.groups if queue else ()) if not resources.isdisjoint(group.resources)]
     if not groups:
         return [_any_node(policy, pod_set)]
     groups.sort(key=lambda group: not any(policy.is_accelerator(each) for each in group.resources))

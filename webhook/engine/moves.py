@@ -33,9 +33,9 @@ class Child:
     @classmethod
     def of(cls, workload: Workload, slots: Slots, state: ClusterView) -> Child:
         policy = state.policy
-        pod_set = defaulted(workload, workload.pod_sets[0], policy.behaviour(slots.queue), state)
-        pod_set = replace(pod_set, topology=None, owner=None)
         queue = policy.queues.get(slots.queue)
+        pod_set = defaulted(workload, workload.pod_sets[0], policy.behaviour(slots.queue), state, queue)
+        pod_set = replace(pod_set, topology=None, owner=None)
         resolved = ResolvedWorkload(policy, queue, (pod_set,), state.plugins, workload.placeable)
         return cls(resolved.flavored(pod_set, merged(policy, slots.assignment.flavors)), slots, state)
 

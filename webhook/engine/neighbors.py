@@ -127,7 +127,9 @@ def together(flavored: PodSetInFlavor, snapshot: NodeSnapshot) -> list[IntArray]
         return []
     terms = flavored.pod_set.rules.affinity if is_first_of_its_kind(flavored, snapshot) else ()
     choices = volume_choices(flavored.pod_set, snapshot) if Rule.VOLUMES in flavored.applying else None
-    return [snapshot.nodes.domains(each.topology_key) for each in terms] + ([] if choices is None else [choices])
+    shared = [snapshot.nodes.domains(each.topology_key) for each in terms] + ([] if choices is None else [choices])
+    demand = flavored.pod_set.demand
+    return [*shared, np.arange(1, len(snapshot.nodes.rows) + 1)] if demand and demand.needs_one_node else shared
 
 
 def depends_on_siblings(pod_set: PodSet, snapshot: NodeSnapshot) -> bool:

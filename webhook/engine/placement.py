@@ -25,7 +25,9 @@ def plan_nodes(flavored: PodSetInFlavor, snapshot: NodeSnapshot, count: int) -> 
 
 
 def unplanned(flavored: PodSetInFlavor) -> Assignment:
-    return Assignment(flavored.pod_set.name, flavored.pod_set.count, flavored.pod_set.requests, flavored.choice.flavors)
+    pod_set = flavored.pod_set
+    claims = pod_set.demand.charges if pod_set.demand else ()
+    return Assignment(pod_set.name, pod_set.count, pod_set.requests, flavored.choice.flavors, claims=claims)
 
 
 def planned(flavored: PodSetInFlavor, snapshot: NodeSnapshot, plan: Mapping[str, int], pin: str) -> Assignment:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from webhook.model.quantities import Resources
     from webhook.model.raw import Raw
     from webhook.model.watched import Key, WatchedKind
-    from webhook.model.workload import Identity, PodSet
+    from webhook.model.workload import Identity, PodSet, Workload
     from webhook.policy.compiled import Policy, Queue
     from webhook.policy.settings import Behaviour
     from webhook.workloads.adapter import Source
@@ -107,6 +107,10 @@ class Plugin:
 
     def default(self, pod_set: PodSet, behaviour: Behaviour, placeable: bool) -> PodSet:
         """The pod set, with what its queue's settings add."""
+        return pod_set
+
+    def settle(self, workload: Workload, pod_set: PodSet, policy: Policy, queue: Queue | None) -> PodSet:
+        """After every `default`: the pod set, with what depends on its queue's nodes or on other pods."""
         return pod_set
 
     def validate(self, pod_set: PodSet, policy: Policy, queue: Queue | None) -> Decision | None:

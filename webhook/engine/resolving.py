@@ -1,6 +1,6 @@
 """From a workload to what it asks of its queue."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from webhook.engine.defaulting import defaulted, priority_of, with_levels
@@ -10,8 +10,10 @@ from webhook.engine.room import PodSetInFlavor
 from webhook.engine.terms import limit_of, refusal_of_terms
 from webhook.engine.validation import accelerators, check_against_queue, guard, resolve_queue, skip_reason
 from webhook.engine.view import PolicyView
-from webhook.model.decision import Assignment, Decision, Verdict
+from webhook.model.decision import Assignment, Decision, Reason, Verdict
+from webhook.model.obstacles import Objection
 from webhook.model.quantities import CPU
+from webhook.model.text import listed
 from webhook.model.workload import Identity, PodSet, Workload
 from webhook.policy.compiled import Policy, Queue
 
@@ -61,7 +63,7 @@ def resolve(workload: Workload, view: PolicyView, running_in: str = "") -> Resol
     queue = policy.queues.get(running_in, queue)
     behaviour = policy.behaviour(queue.name if queue else "")
     pod_sets = with_levels(
-        tuple(defaulted(workload, each, behaviour, view) for each in workload.pod_sets), policy, queue
+        tuple(defaulted(workload, each, behaviour, view, queue) for each in workload.pod_sets), policy, queue
     )
     for pod_set in pod_sets:
         if refused := check_against_queue(pod_set, policy, queue, plugins):
@@ -73,6 +75,24 @@ def resolve(workload: Workload, view: PolicyView, running_in: str = "") -> Resol
         and (refused := refusal_of_terms(workload, priority, policy, queue))
     ):
         return refused
+    if missing := [name for each in pod_sets if each.demand and each.count for name in each.demand.missing]:
+        return _without_its_claims(workload, missing, queue.name if queue else "", priority, can_wait=not running_in)
     return ResolvedWorkload(
         policy, queue, pod_sets, plugins, workload.placeable, {}, workload.identity, priority, limit if queue else 0
+    )
+
+
+def _without_its_claims(
+    workload: Workload, missing: list[str], queue: str, priority: int, *, can_wait: bool
+) -> Decision:
+    """It waits whatever the queue says, since a template may be applied, or made by a driver, a moment later."""
+    if workload.suspended:
+        return Decision(Verdict.SKIP, Reason.SUSPENDED, queue)
+    verdict = Verdict.WAIT if can_wait and workload.placeable else Verdict.DENY
+    return Decision(verdict, Reason.NO_ROOM, queue, obstacles=(lacks_claims(missing),), priority=priority)
+
+
+def lacks_claims(missing: Iterable[str]) -> Objection:
+    return Objection(
+        f"needs the {listed(dict.fromkeys(missing))}, which its namespace does not have yet", lasting=False
     )

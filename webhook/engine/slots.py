@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from webhook.engine.flavor_assigner import quota_shortfall
 from webhook.engine.moves import Child
 from webhook.engine.quota import Ledger
+from webhook.engine.resolving import lacks_claims
 from webhook.engine.validation import accelerators, check_against_queue, guard
 from webhook.engine.view import ClusterView, NodeView
 from webhook.model.decision import Assignment, Decision, Reason, Verdict
@@ -66,6 +67,10 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, state: Clus
     stranded = slots.stranded(state.nodes)
     if slots.spare + stranded.total() <= 0:
         return waits_for_slot(slots.queue)
+    if (demand := pod_set.demand) and demand.missing:
+        return Decision(Verdict.WAIT, Reason.OVER_QUOTA, slots.queue, obstacles=(lacks_claims(demand.missing),))
+    if demand and (refused := check_against_queue(pod_set, policy, queue, state.plugins)):
+        return refused
     # A stranded pod may still be running, so it keeps its charge, and its replacement needs quota of its own.
     if extra := excess(pod_set.requests, assignment.requests if slots.spare > 0 else {}):
         if accelerators(policy, replace(pod_set, requests=extra)) and (
@@ -78,6 +83,7 @@ def decide_child(workload: Workload, rank: int | None, slots: Slots, state: Clus
     one = replace(
         assignment, count=1, soft=bool(pod_set.unmodelled) or (assignment.soft and pod_set.rules is not NO_RULES)
     )
+    one = replace(one, claims=demand.charges if demand else ())
     if not assignment.nodes:
         return Decision(Verdict.ADMIT, Reason.ADMITTED, slots.queue, (one,))
     own = slots.by_rank[rank] if rank is not None and 0 <= rank < len(slots.by_rank) else None

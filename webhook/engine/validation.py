@@ -124,7 +124,7 @@ def check_against_queue(
     """The refusal of a request that none of the queue's flavors could serve."""
     name = queue.name if queue else ""
     covered = [resource for group in (queue.groups if queue else ()) for resource in group.resources]
-    missing = [each for each in accelerators(policy, pod_set) if each not in covered]
+    missing = [each for each in pod_set.resources if policy.is_accelerator(each) and each not in covered]
     if missing and not (queue and queue.spans_flavors):
         others = listed(filter(policy.is_accelerator, covered)) or "no accelerator"
         cause = f"asks for {listed(missing)}, but queue {name} has quota for {others}. Change the resource or the queue"

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from webhook.engine.devices.demands import ClaimView
 from webhook.engine.filters import NodeFilter
 from webhook.engine.plugin import Plugin
 from webhook.engine.topology.tree import BoolArray, IntArray, Tree
@@ -95,6 +96,9 @@ class NodeView(Protocol):
 
 
 class CatalogView(Protocol):
+    @property
+    def claims(self) -> ClaimView: ...
+
     def namespace_labels(self, namespace: str) -> Mapping[str, str]: ...
 
     def runtime_class(self, name: str) -> RuntimeClass | None: ...

@@ -13,7 +13,7 @@ from webhook.workloads.tiers import UNMAPPED_TIERS, UNMAPPED_WARNING
 
 def warnings_for(resolved: ResolvedWorkload, assignments: Sequence[Assignment]) -> list[str]:
     warnings, plugins = [], resolved.plugins
-    if any(each.has_device_claims for each in resolved.pod_sets):
+    if any(each.has_device_claims and not each.demand for each in resolved.pod_sets):
         warnings.append("devices asked for through spec.resourceClaims (DRA) are not counted against any quota")
     for pod_set in resolved.pod_sets:
         if pod_set.count:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from webhook.model.device_claims import ClaimCharge
 from webhook.model.obstacles import Obstacle
 from webhook.model.quantities import Resources, total
 from webhook.model.workload import Identity
@@ -72,6 +73,8 @@ class Assignment:
     guaranteed: bool = False
     # What plugins have decided, under the keys that the stamp stores it with.
     plugins: Mapping[str, str] = field(default_factory=dict)
+    # The most that each of a pod's DRA claims may be given.
+    claims: tuple[ClaimCharge, ...] = ()
 
     def with_plugin(self, key: str, value: str) -> "Assignment":
         return replace(self, plugins={**self.plugins, key: value}) if value else self

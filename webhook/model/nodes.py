@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from webhook.model.devices import Layout
 from webhook.model.quantities import LARGEST_AMOUNT, PODS, Resources, is_extended, parse_amount, shared
 from webhook.model.raw import Raw
 from webhook.model.selectors import Taint
@@ -11,6 +13,14 @@ from webhook.model.selectors import Taint
 # What a kubelet offers unless told otherwise; only a hand-written node lacks the field.
 _DEFAULT_POD_SLOTS = 110
 UNKNOWN = -1
+
+
+class NodeDevices(NamedTuple):
+    """Those that DRA drivers publish for a node, and its resources without them."""
+
+    layout: Layout
+    allocatable: Resources
+    capacity: Resources
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +33,7 @@ class Node:
     ready: bool = True
     cordoned: bool = False
     addresses: tuple[str, ...] = ()
+    devices: NodeDevices | None = None
 
     @property
     def soft_taints(self) -> tuple[Taint, ...]:

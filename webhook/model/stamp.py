@@ -11,6 +11,7 @@ import msgspec
 from webhook.model import keys
 from webhook.model.compression import pack, unpack
 from webhook.model.decision import Assignment, EvictionReason, Nomination, NominationKind, Victim
+from webhook.model.device_claims import ClaimCharge
 from webhook.model.instant import MICROSECONDS
 from webhook.model.json_text import read_json
 from webhook.model.nodes import read_amounts
@@ -117,6 +118,13 @@ _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
+class _StoredClaim(msgspec.Struct, omit_defaults=True):
+    name: str
+    devices: dict[str, _Count] = {}
+    shared: str = ""
+    pays: bool = True
+
+
 class _StoredPodSet(msgspec.Struct, rename="camel", omit_defaults=True):
     """The stored names, which never change. Any other key of a pod set belongs to a plugin."""
 
@@ -131,6 +139,7 @@ class _StoredPodSet(msgspec.Struct, rename="camel", omit_defaults=True):
     slice_path: list[str] = []
     slice_size: _Count = 0
     guaranteed: bool = False
+    device_claims: list[_StoredClaim] = []
 
 
 class _StoredVictim(msgspec.Struct):
@@ -267,6 +276,7 @@ def _write_assignment(assignment: Assignment) -> Json:
         slice_path=list(assignment.slice_path),
         slice_size=assignment.slice_size,
         guaranteed=assignment.guaranteed,
+        device_claims=[_StoredClaim(e.entry, dict(e.amounts), e.shared, e.pays) for e in assignment.claims],
     )
     return {**msgspec.to_builtins(stored), **assignment.plugins}
 
@@ -285,5 +295,6 @@ def _read_assignment(data: Json) -> Assignment:
         slice_path=tuple(stored.slice_path),
         slice_size=stored.slice_size,
         guaranteed=stored.guaranteed,
+        claims=tuple(ClaimCharge(e.name, shared(e.devices), e.shared, e.pays) for e in stored.device_claims),
         plugins={key: value for key, value in data.items() if key not in _POD_SET_KEYS and isinstance(value, str)},
     )

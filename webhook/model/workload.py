@@ -1,14 +1,17 @@
 """Any kind of job, reduced to sets of identical pods."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from webhook.model.device_claims import ClaimRef, Demand
 from webhook.model.pod_rules import NO_RULES, NOBODY, Neighbor, PodRules
 from webhook.model.quantities import Resources
 from webhook.model.selectors import NodeAffinity, Toleration
 
 POD_RESOURCE = "pods"
+# Among what is unmodelled, unless the policy counts them.
+UNCOUNTED_CLAIMS = "DRA claims"
 # Where a gang that has no job object is kept, under a name like statefulset.web.
 GANG_RESOURCE = "controllerrevisions.apps"
 _GANG_KINDS = {each.lower(): each for each in ("LeaderWorkerSet", "StatefulSet", "PodGroup")}
@@ -109,6 +112,9 @@ class PodSet:
     # Containers that set NVIDIA_VISIBLE_DEVICES to expose devices.
     exposing_containers: tuple[str, ...] = ()
     has_device_claims: bool = False
+    claim_refs: tuple[ClaimRef, ...] = ()
+    # Set where the policy counts those. Their devices are then among `requests`.
+    demand: Demand | None = None
     marked: bool = False
     # One of Kueue's, which cannot start unless we see all its pods.
     in_pod_group: bool = False
@@ -129,6 +135,11 @@ class PodSet:
         if not self.quota_only:
             return self.requests
         return {name: amount for name, amount in self.requests.items() if name not in self.quota_only}
+
+    @property
+    def resources(self) -> Collection[str]:
+        """Those that it requests, and those of shared claims that another pod is charged for."""
+        return {**self.requests, **self.demand.amounts}.keys() if self.demand else self.requests.keys()
 
     def with_plugin(self, name: str, request: object) -> "PodSet":
         return replace(self, plugins={**self.plugins, name: request})

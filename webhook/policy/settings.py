@@ -22,6 +22,15 @@ DEFAULT_ACCELERATORS = (
     "huawei.com/npu",
     "huawei.com/npu-core",
 )
+DEFAULT_DEVICE_CLASSES = {
+    "gpu.nvidia.com": "nvidia.com/gpu",
+    "vfio.gpu.nvidia.com": "nvidia.com/gpu",
+    "mig.nvidia.com": "nvidia.com/mig-{profile}",
+    "compute-domain-default-channel.nvidia.com": None,
+    "compute-domain-daemon.nvidia.com": None,
+    "gpu.amd.com": "amd.com/gpu",
+    "gaudi.intel.com": "habana.ai/gaudi",
+}
 DEFAULT_CONTROLLERS = (
     "system:serviceaccount:kube-system:job-controller",
     "system:kube-controller-manager",
@@ -87,6 +96,9 @@ def _version_text(value: object) -> object:
 
 
 Mode = Literal["Enforce", "Check", "Audit"]
+ClassResource = Annotated[
+    str, matching(r"[-a-z0-9.]+/([-A-Za-z0-9_.]|\{[A-Za-z0-9_]+\})+", "a resource such as vendor.com/gpu")
+]
 ResourcePattern = Annotated[
     str, matching(r"[-a-z0-9.*]+/[-A-Za-z0-9_.*]+", "a resource pattern such as vendor.com/gpu-*")
 ]
@@ -189,7 +201,8 @@ class Settings(Section):
     ignored_resources: tuple[ResourcePattern, ...] = DEFAULT_IGNORED_RESOURCES
     transient_taints: tuple[TaintPattern, ...] = DEFAULT_TRANSIENT_TAINTS
     extended_resource_toleration: bool = False
-    device_claims: Literal["Warn", "Reject"] = "Warn"
+    device_claims: Literal["Warn", "Reject", "Count"] = "Warn"
+    device_classes: dict[Name, ClassResource | None] = Field(default_factory=dict)
     trusted_controllers: tuple[str, ...] = DEFAULT_CONTROLLERS
     kinds: Annotated[tuple[DeclaredKind, ...], Field(max_length=16), AfterValidator(each_once)] = ()
     preemption: Preemption = Field(default_factory=Preemption)
@@ -199,6 +212,11 @@ class Settings(Section):
     defaults: Behaviour = Field(default_factory=Behaviour)
     queues: dict[Name, Behaviour] = Field(default_factory=dict)
     flavors: dict[Name, FlavorSettings] = Field(default_factory=dict)
+
+    @property
+    def class_resources(self) -> dict[str, str | None]:
+        """Added to the defaults, so that naming one class makes no other free."""
+        return DEFAULT_DEVICE_CLASSES | self.device_classes
 
 
 class AdmissionPolicy(PolicyDocument):

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from webhook.engine.devices.demands import surely_needed
 from webhook.engine.quota import Ledger
 from webhook.engine.room import NodeSnapshot
 from webhook.model.pod_rules import NO_RULES, Neighbor
@@ -35,7 +36,7 @@ def size_of(workload: Workload) -> Size:
         for each, pod in zip(workload.pod_sets, pods, strict=False)
     )
     anonymous = replace(workload, name="", generate_name="", uid="", owner=None, warnings=(), pod_sets=pod_sets)
-    least = total_requests(at_its_smallest(workload).pod_sets)
+    least = total_requests(map(surely_needed, at_its_smallest(workload).pod_sets))
     if len(pod_sets) != 1:
         return Size(repr(anonymous), {}, pods, least)
     pod_set = pod_sets[0]
@@ -91,7 +92,7 @@ class PreFilter:
         return any(not excess(each, size.amounts) for each in self._misfits.get(size.family, ()))
 
     def _exceeds_what_is_free(self, workload: Workload, queue: Queue, state: ClusterState) -> bool:
-        for pod_set in workload.pod_sets:
+        for pod_set in map(surely_needed, workload.pod_sets):
             for resource, amount in pod_set.requests.items():
                 if amount * pod_set.count > self._most_quota(queue, resource, state):
                     return True

@@ -12,6 +12,7 @@ from webhook.model.raw import Raw
 from webhook.model.selectors import NodeAffinity, read_label_selector, read_tolerations
 from webhook.model.volumes import Volume, VolumeClaim, read_storage_class, read_volume, read_volume_claim
 from webhook.model.watched import Key, WatchedKind
+from webhook.state.claims import DRA_KINDS, Claims
 from webhook.workloads.gang_sources import POD_GROUP_KINDS
 from webhook.workloads.requests import NO_DEFAULTS, ContainerDefaults, combined, read_limit_range
 from webhook.workloads.trainjob import RUNTIME_KINDS
@@ -41,6 +42,7 @@ class Catalog:
     def __init__(self) -> None:
         # By resource, namespace and name.
         self._records: dict[str, dict[str, dict[str, Any]]] = {}
+        self.claims = Claims(self.all)
 
     def put(self, resource: str, namespace: str, name: str, record: object | None) -> None:
         by_namespace = self._records.setdefault(resource, {})
@@ -152,4 +154,5 @@ CATALOG_KINDS = (
     WatchedKind("scheduling.volcano.sh/v1beta1", "Queue", "queues", _volcano_queue),
     *RUNTIME_KINDS,
     *POD_GROUP_KINDS,
+    *DRA_KINDS,
 )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from webhook.engine.devices.demands import DemandReader
 from webhook.engine.plugin import Plugin
 from webhook.model.decision import Charge
 from webhook.model.nodes import Node
@@ -17,6 +18,8 @@ from webhook.state.accounts import Accounts
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.avoided import Avoided
 from webhook.state.catalog import LIMIT_RANGES, NAMESPACES, PRIORITY_CLASSES, RUNTIME_CLASSES, Catalog
+from webhook.state.claim_changes import ClaimChanges
+from webhook.state.claims import DRA_KINDS
 from webhook.state.describing import Describe
 from webhook.state.evicted_pods import EvictedPods
 from webhook.state.lookups import Lookups
@@ -40,6 +43,7 @@ from webhook.workloads.members import gang_key
 from webhook.workloads.requests import NO_DEFAULTS
 
 _MAX_ANCESTORS = 4
+_DRA_RESOURCES = frozenset(each.resource for each in DRA_KINDS)
 
 
 class ClusterState:
@@ -75,6 +79,9 @@ class ClusterState:
         self._running = RunningIndex(self.workloads, Describe(self))
         # A gang is also there under the key that its gated pods know it by.
         self._jobs_by_uid: dict[str, JobRecord] = {}
+        self.catalog.claims.assumed = self.assumed
+        self._claim_changes = ClaimChanges(self)
+        self._claim_changes.follow_policy()
 
     @property
     def usage(self) -> Charge:
@@ -85,7 +92,9 @@ class ClusterState:
         # A pod that has a UID has been through the LimitRanger already.
         defaulted = adapter.is_pod and Raw(obj).at("metadata").text("uid")
         defaults = NO_DEFAULTS if defaulted else self.catalog.container_defaults(namespace)
-        workload = adapter.read(obj, namespace, self.plugins, defaults)
+        claims = self.catalog.claims
+        of_claims = (DemandReader(namespace, claims, inventory),) if (inventory := claims.inventory) else ()
+        workload = adapter.read(obj, namespace, (*of_claims, *self.plugins), defaults)
         if not (stamp := stamp_of(obj)):
             return workload
         workload = replace(workload, submitter=stamp.submitter) if stamp.submitter else workload
@@ -123,6 +132,9 @@ class ClusterState:
     def requeue(self) -> None:
         """Notes that something has happened which might let a waiter start."""
         self.requeue_generation += 1
+
+    def read_again(self, waiters: Iterable[Identity]) -> None:
+        self._refile(filter(None, map(self.pending.get, waiters)), read_again=True)
 
     def is_starting(self, identity: Identity) -> bool:
         """Whether an admission of this stored object is assumed."""
@@ -179,10 +191,10 @@ class ClusterState:
         """Takes in what a watch or a file gave; None for an object that is gone."""
         if resource == NODES:
             assert record is None or isinstance(record, Node)
-            self._put_node(key[1], record)
+            self._put_node(key[1], record and self.catalog.claims.devices.with_devices(record))
         elif resource == POD_RESOURCE:
             assert record is None or isinstance(record, PodRecord)
-            self._put_pod(record.identity if record else Identity(resource, *key), record)
+            self._put_with_claims(record.identity if record else Identity(resource, *key), record)
         elif resource in self.kinds.by_resource:
             assert record is None or isinstance(record, JobRecord)
             self._put_job(Identity(resource, *key), record)
@@ -208,6 +220,7 @@ class ClusterState:
                 self._put_job(identity, None)
             self.kinds, self.watched = kinds, watched_kinds(self.plugins, kinds)
         self.members.unsettle_all()
+        self._claim_changes.follow_policy()
         for identity, job in self.jobs.items():
             self._account_job(identity, job)
         self._recharge(self.pods)
@@ -261,6 +274,8 @@ class ClusterState:
         if assumed := self.assumed.pop(decision_id, None):
             self._withdraw(assumed)
             self.replacements.give_back(decision_id)
+            names = (each.shared for one in assumed.stamp.assignments for each in one.claims if each.shared)
+            self._claim_changes.hand_over((assumed.identity.namespace, name) for name in names)
             self.accounts.release_if_free(assumed.stamp.root or assumed.uid)
             self.requeue()
 
@@ -293,8 +308,10 @@ class ClusterState:
             self.requeue()
 
     def _put_in_catalog(self, resource: str, key: Key, record: object | None) -> None:
-        queue = self.catalog.default_queue(key[1])
+        queue, old = self.catalog.default_queue(key[1]), self.catalog.all(resource, key[0]).get(key[1])
         self.catalog.put(resource, *key, record)
+        if resource in _DRA_RESOURCES:
+            self._claim_changes.put(resource, key, old, record)
         if resource == NAMESPACES and queue != self.catalog.default_queue(key[1]):
             self._reassign(job for identity, job in self.jobs.items() if identity.namespace == key[1])
             self._recharge(each for each in self.pods if each.namespace == key[1])
@@ -335,6 +352,12 @@ class ClusterState:
             for each in plan.stamp.assignments
             if node in each.nodes
         )
+
+    def _put_with_claims(self, identity: Identity, pod: PodRecord | None) -> None:
+        old, claims = self.pods.get(identity), self.catalog.claims
+        unpaid = claims.file_pod(old, pod) if (old and old.claims) or (pod and pod.claims) else ()
+        self._put_pod(identity, claims.counted(pod) if pod and pod.claims else pod)
+        self._claim_changes.hand_over(unpaid)
 
     def _put_pod(self, identity: Identity, pod: PodRecord | None) -> None:
         old = self.pods.get(identity)
@@ -430,6 +453,7 @@ class ClusterState:
             self.pending.remove(identity)
         else:
             self.pending.put(identity, self._line_of(record, record.waiting.queue), record.waiting, record)
+        self._claim_changes.file_waiter(identity, record)
         if self.nominees.waiters or (record and record.waiting):
             self.nominees.put(identity, self.pending.get(identity), self.policy)
 

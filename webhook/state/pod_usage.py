@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from webhook.engine.plugin import NodeUse
 from webhook.engine.quota import charge_for
 from webhook.model.decision import Charge
+from webhook.model.device_claims import ALLOCATED
 from webhook.model.pod_rules import NOBODY, Neighbor
 from webhook.model.quantities import Resources
 from webhook.model.stamp import Stamp
@@ -85,7 +86,13 @@ def _as_child(pod: PodRecord, root: JobRecord, stamp: Stamp) -> PodAssignment | 
 def _uncharged(pod: PodRecord) -> PodUsage | None:
     if not pod.node:
         return None
-    return PodUsage(pod.node, pod.requests, guaranteed=pod.guaranteed, bound=True, neighbor=pod.neighbor)
+    return PodUsage(
+        pod.node, pod.requests, guaranteed=pod.guaranteed, bound=True, neighbor=pod.neighbor, plugins=_allocated(pod)
+    )
+
+
+def _allocated(pod: PodRecord | None) -> tuple[tuple[str, str], ...]:
+    return ((ALLOCATED, pod.claims.allocated),) if pod and pod.claims and pod.claims.allocated is not None else ()
 
 
 def assigned_usage(
@@ -139,7 +146,7 @@ def _usage(
         guaranteed=bool(pod and pod.guaranteed) or assigned.guaranteed,
         bound=bool(node),
         neighbor=neighbor,
-        plugins=assigned.plugins,
+        plugins=assigned.plugins + _allocated(pod),
         flavors=flavors,
         own_uid=payer.uid if payer else "",
         record=payer,

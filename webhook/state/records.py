@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from webhook.engine.view import PolicyView
 from webhook.model import keys
+from webhook.model.device_claims import PodClaims, read_claim_refs
 from webhook.model.instant import MICROSECONDS, parse_timestamp
 from webhook.model.pod_rules import NOBODY, Neighbor
 from webhook.model.quantities import Resources, excess, is_extended
@@ -106,6 +107,7 @@ class PodRecord:
     # The gang that it names.
     member: Member | None = None
     succeeded: bool = False
+    claims: PodClaims | None = None
 
     @property
     def adapter(self) -> Adapter:
@@ -194,7 +196,8 @@ def read_pod(raw: Raw) -> PodRecord:
         neighbor = neighbor._replace(terminating=True)
     elif (owner and owner.kind == "DaemonSet") or keys.MIRROR_POD in metadata.at("annotations").data:
         neighbor = neighbor._replace(permanent=True)
-    may_be_member = stamp or any(map(is_extended, size.requests)) or names_a_pod_group(metadata)
+    claims = _claims(raw, size.requests, stamp)
+    may_be_member = stamp or claims or any(map(is_extended, size.requests)) or names_a_pod_group(metadata)
     return PodRecord(
         identity=identity,
         uid=_uid(identity, metadata),
@@ -217,7 +220,16 @@ def read_pod(raw: Raw) -> PodRecord:
         source=_source(POD, raw) if waiting and not finished and not terminating else None,
         member=read_member(raw, shaped=bool(waiting)) if may_be_member else None,
         succeeded=finished and raw.at("status").text("phase") == "Succeeded",
+        claims=claims,
     )
+
+
+def _claims(raw: Raw, requests: Resources, stamp: Stamp | None) -> PodClaims | None:
+    refs, extended = read_claim_refs(raw, requests), raw.at("status", "extendedResourceClaimStatus")
+    if not (refs or extended):
+        return None
+    charges = stamp.assignments[0].claims if stamp and stamp.assignments else ()
+    return PodClaims(refs, requests, charges, extended.text("resourceClaimName"))
 
 
 def read_job(adapter: Adapter, raw: Raw) -> JobRecord:

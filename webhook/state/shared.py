@@ -1,11 +1,12 @@
 """The state behind its one lock."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from webhook.model.watched import Key, WatchedKind
 from webhook.policy.compiled import Policy
+from webhook.state.claims import DRA_KINDS
 from webhook.state.cluster import ClusterState
 from webhook.workloads.kinds import Kinds
 
@@ -51,7 +52,9 @@ class SharedState:
         """Waits for a requeue. Call it under the lock, which is let go meanwhile."""
         self._changed.wait(seconds)
 
-    def apply(self, resource: str, changes: Iterable[tuple[Key, object | None]], version: int) -> None:
+    def apply(self, resource: str, changes: Sequence[tuple[Key, object | None]], version: int) -> None:
+        if any(resource == each.resource for each in DRA_KINDS):
+            self._state.catalog.claims.prepare(record for _, record in changes)
         with self.locked() as state:
             for key, record in changes:
                 state.put(resource, key, record)

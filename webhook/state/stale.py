@@ -7,6 +7,7 @@ from webhook.model import keys
 from webhook.model.workload import Workload
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.catalog import VOLCANO_QUEUES
+from webhook.state.claims import DRA_KINDS
 from webhook.state.cluster import ClusterState
 
 # They are kept in the catalog under this name, so that a kind's return is a requeue like any other change there.
@@ -41,6 +42,8 @@ def stale_dependency(workload: Workload, state: ClusterState) -> str:
 
 def _dependencies(workload: Workload, state: ClusterState) -> list[str]:
     found = [workload.identity.resource]
+    if any(each.demand for each in workload.pod_sets):
+        found += (each.resource for each in DRA_KINDS)
     resolved = None if workload.suspended else resolve(workload, state)
     if isinstance(resolved, ResolvedWorkload):
         asked = (plugin for plugin in state.plugins if any(map(plugin.governs, resolved.pod_sets)))

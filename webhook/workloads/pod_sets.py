@@ -1,9 +1,10 @@
 """A pod, or a pod template, read as a PodSet."""
 
 from webhook.model import keys
-from webhook.model.raw import Raw
+from webhook.model.device_claims import read_claim_refs
+from webhook.model.raw import Malformed, Raw
 from webhook.model.selectors import read_node_affinity, read_tolerations
-from webhook.model.workload import PodSet
+from webhook.model.workload import UNCOUNTED_CLAIMS, PodSet
 from webhook.workloads.pod_rules import read_claims, read_rules
 from webhook.workloads.requests import ContainerDefaults, Remarks
 from webhook.workloads.sizes import size_of
@@ -33,6 +34,7 @@ def read_pod_set(
     affinity = read_node_affinity(spec.at("affinity", "nodeAffinity", keys.REQUIRED_AFFINITY))
     # A pod is its own template, and so has no path.
     rules, beyond_us = read_rules(spec, is_pod=not template.path)
+    claims = read_claim_refs(template, size.requests)
     annotations, scheduler = metadata.at("annotations"), spec.text("schedulerName")
     return PodSet(
         name=name,
@@ -43,7 +45,7 @@ def read_pod_set(
         tolerations=read_tolerations(spec),
         topology=read_topology(annotations, remarks),
         labels=metadata.text_map("labels"),
-        unmodelled=(*beyond_us, *_unmodelled(annotations, spec, volumes)),
+        unmodelled=(*beyond_us, *_unmodelled(annotations, bool(claims), volumes)),
         rules=rules,
         volume_claims=read_claims(spec),
         node_name=spec.text("nodeName"),
@@ -52,7 +54,9 @@ def read_pod_set(
         priority_class=priority_class,
         priority=priority,
         exposing_containers=exposing_containers(containers),
-        has_device_claims=bool(spec.each("resourceClaims")),
+        has_device_claims=bool(claims),
+        claim_refs=claims,
+        quota_only=frozenset(each.entry for each in claims if each.spec),
         marked=keys.POD_SET in metadata.at("labels").data,
         in_pod_group=keys.POD_GROUP in metadata.at("labels").data or keys.POD_GROUP in annotations.data,
         scheduler="" if scheduler == keys.DEFAULT_SCHEDULER else scheduler,
@@ -60,6 +64,14 @@ def read_pod_set(
         guaranteed=size.guaranteed,
         exclusive=size.exclusive,
     )
+
+
+def claim_names(template: Raw) -> list[str]:
+    """Of the ResourceClaims and templates that it names."""
+    try:
+        return [each.template or each.claim for each in read_claim_refs(template, {})]
+    except Malformed:
+        return []
 
 
 def exposing_containers(containers: list[Raw]) -> tuple[str, ...]:
@@ -73,10 +85,10 @@ def _exposes_devices(variable: Raw) -> bool:
     )
 
 
-def _unmodelled(annotations: Raw, spec: Raw, volumes: list[Raw]) -> tuple[str, ...]:
+def _unmodelled(annotations: Raw, has_claims: bool, volumes: list[Raw]) -> tuple[str, ...]:
     found = {
         "volumes": any(volume.data.keys() - _PORTABLE_VOLUMES for volume in volumes),
-        "DRA claims": spec.each("resourceClaims"),
+        UNCOUNTED_CLAIMS: has_claims,
         "LeaderWorkerSet's exclusive topology": keys.LWS_EXCLUSIVE in annotations.data,
         EXCLUSIVE_PLACEMENT: keys.EXCLUSIVE_TOPOLOGY in annotations.data,
     }

@@ -37,6 +37,9 @@ clusterRules:
 - apiGroups: [ray.io]
   resources: [rayclusters, rayjobs, rayservices]
   verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+  verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [list, watch]
@@ -70,6 +73,9 @@ clusterRules:
   verbs: [get]
 - apiGroups: [ray.io]
   resources: [rayjobs, rayservices]
+  verbs: [get]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceclaimtemplates]
   verbs: [get]
 - apiGroups: [scheduling.volcano.sh]
   resources: [podgroups]
@@ -272,11 +278,11 @@ configurations:
           dyn(['leaderTemplate', 'workerTemplate'].map(k, object.?spec.?leaderWorkerTemplate[?k].orValue({}))))].exists(ts,
             size(ts) > 1000 ||
             ts.map(t, [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, size(cs)).sum()).sum() > 3000 ||
-            ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60))[0] +
+            ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 100))[0] +
               [t.?metadata.?labels.orValue({}), t.?metadata.?annotations.orValue({})].map(m,
                 size(m) <= 32 ? 45 * size(m) : 0).sum() +
               [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, cs.map(c, 300 + 40 * size(c.?env.orValue([])) +
-                [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60)).sum()).sum()).sum()).sum() > 900000 ||
+                [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 100)).sum()).sum()).sum()).sum() > 900000 ||
             ts.exists(t,
               [t.?metadata.?labels.orValue({}), t.?metadata.?annotations.orValue({})].exists(m,
                 'gpuwarden.io/stamp' in m ||
@@ -297,10 +303,10 @@ configurations:
                 !(m[?'volcano.sh/numa-topology-policy'].orValue('') in ['', 'none']) ||
                 size(m) <= 32 && m.exists(k, k.startsWith('kueue.x-k8s.io/podset-'))) ||
               size(t.?spec.?resourceClaims.orValue([])) > 0 ||
-              [t.?spec.?overhead.orValue({})].exists(m, m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0')) ||
+              [t.?spec.?overhead.orValue({})].exists(m, m.exists(r, !(r in ['cpu', 'memory']) && (r.matches('^(__ACCELERATORS__)$') || r.startsWith('deviceclass.resource.kubernetes.io/')) && string(m[r]) != '0')) ||
               [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).exists(cs,
                 cs.exists(c, [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(m,
-                  m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0'))) ||
+                  m.exists(r, !(r in ['cpu', 'memory']) && (r.matches('^(__ACCELERATORS__)$') || r.startsWith('deviceclass.resource.kubernetes.io/')) && string(m[r]) != '0'))) ||
                 cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))))) ||
             object.kind == 'TrainJob')) :
           request.?subResource.orValue('') == 'ephemeralcontainers' ? [object.spec.?ephemeralContainers.orValue([])].exists(cs, size(cs) > 3000 ||
@@ -319,11 +325,11 @@ configurations:
           dyn([object.?spec.?headGroupSpec.?template.orValue({})] + object.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({})))))].exists(ts,
             size(ts) > 1000 ||
             ts.map(t, [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, size(cs)).sum()).sum() > 3000 ||
-            ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60))[0] +
+            ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 100))[0] +
               [t.?metadata.?labels.orValue({}), t.?metadata.?annotations.orValue({})].map(m,
                 size(m) <= 32 ? 45 * size(m) : 0).sum() +
               [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, cs.map(c, 300 + 40 * size(c.?env.orValue([])) +
-                [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60)).sum()).sum()).sum()).sum() > 900000 ||
+                [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 100)).sum()).sum()).sum()).sum() > 900000 ||
             ts.exists(t,
               [t.?metadata.?labels.orValue({}), t.?metadata.?annotations.orValue({})].exists(m,
                 'gpuwarden.io/stamp' in m ||
@@ -344,10 +350,10 @@ configurations:
                 !(m[?'volcano.sh/numa-topology-policy'].orValue('') in ['', 'none']) ||
                 size(m) <= 32 && m.exists(k, k.startsWith('kueue.x-k8s.io/podset-'))) ||
               size(t.?spec.?resourceClaims.orValue([])) > 0 ||
-              [t.?spec.?overhead.orValue({})].exists(m, m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0')) ||
+              [t.?spec.?overhead.orValue({})].exists(m, m.exists(r, !(r in ['cpu', 'memory']) && (r.matches('^(__ACCELERATORS__)$') || r.startsWith('deviceclass.resource.kubernetes.io/')) && string(m[r]) != '0')) ||
               [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).exists(cs,
                 cs.exists(c, [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(m,
-                  m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0'))) ||
+                  m.exists(r, !(r in ['cpu', 'memory']) && (r.matches('^(__ACCELERATORS__)$') || r.startsWith('deviceclass.resource.kubernetes.io/')) && string(m[r]) != '0'))) ||
                 cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))))) ||
             (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'ray.io/v1/RayCluster'] ? (false) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?networkTopology.hasValue() || object.?spec.?tasks.orValue([]).exists(t, !(t.?topologyPolicy.orValue('') in ['', 'none']) || t.?partitionPolicy.?networkTopology.hasValue()) || !(object[?'spec'][?'queue'].orValue('') in ['', 'default'])) :
@@ -478,6 +484,8 @@ configurations:
           request.operation == 'CREATE' && object.?metadata.?labels[?'gpuwarden.io/pod-set'].hasValue() ? true :
           object.apiVersion + '/' + object.kind == 'apps/v1/ControllerRevision' ? object.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() && (request.operation == 'CREATE' ||
           object.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() != oldObject.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() || object.?metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)) != oldObject.?metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)) || object.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') || object[?'metadata'][?'annotations'][?'gpuwarden.io/suspended'].orValue('') != oldObject[?'metadata'][?'annotations'][?'gpuwarden.io/suspended'].orValue('')) :
+          object.apiVersion + '/' + object.kind == 'resource.k8s.io/v1/ResourceClaim' ? object.?status.?reservedFor.orValue([]).exists(n,
+            !(n in oldObject.?status.?reservedFor.orValue([]))) :
           request.?subResource.orValue('') == 'ephemeralcontainers' ? [object.spec.?ephemeralContainers.orValue([])].exists(cs, size(cs) > 3000 ||
             cs.map(c, 300 + 40 * size(c.?env.orValue([]))).sum() > 900000 || cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none']))))) :
           request.operation == 'CREATE' || request.?subResource.orValue('') == 'resize' || object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') + '/' + object.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') + '/' + object.?metadata.?annotations[?'volcano.sh/queue-name'].orValue('') != oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') + '/' + oldObject.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') + '/' + oldObject.?metadata.?annotations[?'volcano.sh/queue-name'].orValue('') ?
@@ -494,11 +502,11 @@ configurations:
           dyn([object.?spec.?headGroupSpec.?template.orValue({})] + object.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({})))))].exists(ts,
             size(ts) > 1000 ||
             ts.map(t, [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, size(cs)).sum()).sum() > 3000 ||
-            ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60))[0] +
+            ts.map(t, 600 + [t.?spec.?overhead.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 100))[0] +
               [t.?metadata.?labels.orValue({}), t.?metadata.?annotations.orValue({})].map(m,
                 size(m) <= 32 ? 45 * size(m) : 0).sum() +
               [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).map(cs, cs.map(c, 300 + 40 * size(c.?env.orValue([])) +
-                [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 60)).sum()).sum()).sum()).sum() > 900000 ||
+                [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].map(m, (size(m) - ('cpu' in m ? 1 : 0) - ('memory' in m ? 1 : 0)) * (8 * size('^(__ACCELERATORS__)$') + 100)).sum()).sum()).sum()).sum() > 900000 ||
             ts.exists(t,
               [t.?metadata.?labels.orValue({}), t.?metadata.?annotations.orValue({})].exists(m,
                 'gpuwarden.io/stamp' in m ||
@@ -519,10 +527,10 @@ configurations:
                 !(m[?'volcano.sh/numa-topology-policy'].orValue('') in ['', 'none']) ||
                 size(m) <= 32 && m.exists(k, k.startsWith('kueue.x-k8s.io/podset-'))) ||
               size(t.?spec.?resourceClaims.orValue([])) > 0 ||
-              [t.?spec.?overhead.orValue({})].exists(m, m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0')) ||
+              [t.?spec.?overhead.orValue({})].exists(m, m.exists(r, !(r in ['cpu', 'memory']) && (r.matches('^(__ACCELERATORS__)$') || r.startsWith('deviceclass.resource.kubernetes.io/')) && string(m[r]) != '0')) ||
               [t.?spec.?containers.orValue([]), t.?spec.?initContainers.orValue([])].filter(cs, cs != null).exists(cs,
                 cs.exists(c, [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(m,
-                  m.exists(r, !(r in ['cpu', 'memory']) && r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0'))) ||
+                  m.exists(r, !(r in ['cpu', 'memory']) && (r.matches('^(__ACCELERATORS__)$') || r.startsWith('deviceclass.resource.kubernetes.io/')) && string(m[r]) != '0'))) ||
                 cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))))) ||
             (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'ray.io/v1/RayCluster'] ? (false) :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? (object.?spec.?networkTopology.hasValue() || object.?spec.?tasks.orValue([]).exists(t, !(t.?topologyPolicy.orValue('') in ['', 'none']) || t.?partitionPolicy.?networkTopology.hasValue()) || !(object[?'spec'][?'queue'].orValue('') in ['', 'default'])) :
@@ -564,3 +572,9 @@ configurations:
           dyn([object.?spec.?headGroupSpec.?template.orValue({})] + object.?spec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))))].map(ts, ts.map(t, [dyn(t.?metadata.?labels[?'gpuwarden.io/pod-set'].orValue('')), dyn(t.?metadata.?annotations[?'volcano.sh/numa-topology-policy'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-version'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/cuda-ptx'].orValue('')), dyn(t.?metadata.?annotations[?'gpuwarden.io/min-gpu-memory'].orValue('')), dyn(t.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')), dyn(t.?spec.?nodeSelector.orValue({})), dyn(t.?spec.?tolerations.orValue([])), dyn(t.?spec.?affinity.orValue({})), dyn(t.?spec.?schedulerName.orValue('')), dyn(t.?spec.?runtimeClassName.orValue(''))]))].exists(both, both[0].exists(before, !(before in both[1]))) || object.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') != oldObject.?metadata.?annotations[?'scheduling.volcano.sh/group-min-member'].orValue('') || (object.apiVersion + '/' + object.kind in ['v1/Pod', 'batch/v1/Job', 'jobset.x-k8s.io/v1alpha2/JobSet', 'ray.io/v1/RayCluster'] ? false :
           object.apiVersion + '/' + object.kind in ['batch.volcano.sh/v1alpha1/Job'] ? object[?'spec'][?'queue'].orValue('') != oldObject[?'spec'][?'queue'].orValue('') :
           object[?'spec'][?'runPolicy'][?'schedulingPolicy'][?'queue'].orValue('') != oldObject[?'spec'][?'runPolicy'][?'schedulingPolicy'][?'queue'].orValue('')))
+allocationsRule:
+  apiGroups: [resource.k8s.io]
+  apiVersions: [v1]
+  operations: [UPDATE]
+  resources: [resourceclaims/status]
+  scope: Namespaced

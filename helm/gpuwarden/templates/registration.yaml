@@ -7,6 +7,9 @@
 {{- $pattern := join "|" $accelerators | replace "." "[.]" | replace "*" ".*" }}
 {{- range $phase, $configuration := $generated.configurations }}
 {{- $webhook := toJson $configuration.webhook | replace "__ACCELERATORS__" $pattern | replace "[\"__EXEMPT__\"]" (toJson $exempt) | fromJson }}
+{{- if and (eq $phase "validate") (eq (toString $policy.settings.deviceClaims) "Count") }}
+{{- $_ := set $webhook "rules" (append $webhook.rules $generated.allocationsRule) }}
+{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $configuration.kind }}

@@ -11,6 +11,6 @@ def clock(monkeypatch):
     for module in (informer, leader_election):
         monkeypatch.setattr(module, "time", clock)
     # No other thread would deliver the events that these wait for.
-    monkeypatch.setattr(creates, "_DELETION_LAG_SECONDS", -1)
+    monkeypatch.setattr(creates, "_CACHE_LAG_SECONDS", -1)
     monkeypatch.setattr(owned, "_pause", lambda: False)
     return clock

@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from webhook.model import keys
 from webhook.model.nodes import Node
+from webhook.plugins.cuda.devices import gpu_labels
 
 PREFIX = "nvidia.com/"
 Version = tuple[int, int]
@@ -98,6 +99,7 @@ class GpuFilter:
         """Why not this node, as phrases that nodes can be grouped by."""
         if not node.capacity.get(self.resource):
             return {}
+        node = replace(node, labels=gpu_labels(node)) if node.devices else node
         shared = "whose GPUs are time-sliced, so that two of them may be the same one"
         causes = {
             Aspect.CUDA: self.cuda

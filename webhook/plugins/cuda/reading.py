@@ -56,7 +56,8 @@ def _memory(annotations: Raw) -> int:
 
 def _version_in_image(spec: Raw, resource: str) -> Version | None:
     for container in spec.each("containers"):
-        if any(resource in container.at("resources", key).data for key in ("limits", "requests")):
+        resources = container.at("resources")
+        if resources.each("claims") or any(resource in resources.at(key).data for key in ("limits", "requests")):
             image = container.text("image").partition("@")[0]
             if match := _CUDA_IMAGE.search(image) or _CUDA_TAG.search(image.rpartition("/")[2].partition(":")[2]):
                 major, minor = filter(None, match.groups())

@@ -1,0 +1,1 @@
+"""Devices that are claimed through DRA."""

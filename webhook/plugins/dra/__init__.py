@@ -1,0 +1,1 @@
+"""Placement by the devices that DRA drivers publish."""
