@@ -12,7 +12,7 @@ from tests.support.kinds import jobset, kubeflow, replicated, role
 from tests.support.lab import gpus_of, is_gated, stamp
 from tests.support.reconciling import Operators, path_to
 from tests.support.waiting import WAIT, is_waiting, racks_of, told
-from webhook.kube.api import MERGE_PATCH
+from webhook.kube.api import MERGE_PATCH, ApiError
 from webhook.model import keys
 from webhook.mutation.patches import merged
 from webhook.sandbox.kubelet import pod_path, set_phase
@@ -178,6 +178,15 @@ def test_one_that_can_never_run_is_refused_with_the_numbers(operators, kind):
     said = operators.lab.refused(top)
     assert f"[Impossible] {top['kind']} default/huge" in said
     assert "800 nvidia.com/gpu" in said
+
+
+def test_an_edit_that_could_never_run_is_refused_before_a_group_is_torn_down(operators):
+    lab = operators.lab
+    create(lab, [manifest := gangs.leader_worker_set("gang", 2, queue="guest")])
+    on_nodes(operators, "gang", 2)
+    with pytest.raises(ApiError, match="Impossible.* 800 nvidia"):
+        change(lab, manifest, leaderWorkerTemplate={"size": 100})
+    change(lab, manifest, leaderWorkerTemplate={"size": 3})
 
 
 def test_the_first_pod_of_a_group_is_warned_and_the_one_too_many_refused(operators):

@@ -21,7 +21,7 @@ from webhook.model.text import printable
 from webhook.mutation.admit import root_of
 from webhook.state.leadership import Conditional, NotLeader, Unavailable
 from webhook.state.stale import stale_dependency
-from webhook.workloads.controllers import is_controller
+from webhook.workloads.controllers import ROLLING_KINDS, is_controller
 
 Phase = Literal["mutate", "validate"]
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ class Admitter:
 
     def _controller(self, request: Request, obj: Json, namespace: str) -> Response:
         policy, checked = self._shared.policy, ALLOWED
-        if request.operation == "CREATE" and policy.mode(namespace) != "Audit":
+        if (request.operation == "CREATE" or obj["kind"] in ROLLING_KINDS) and policy.mode(namespace) != "Audit":
             checked = check_maker(self._assumptions, self._recorder, request, obj, namespace)
         if not (checked.allowed and policy.enforces(namespace)):
             return checked

@@ -47,8 +47,12 @@ def check_maker(assumptions: Assumptions, recorder: Recorder, request: Request, 
     with shared.locked() as state:
         decision = decide(workload, Snapshot(state).replacing(workload), New(waits=is_service))
     # As with a Deployment, what may pass by itself is no reason to fail the installation of a service.
-    if decision.verdict == Verdict.DENY and takes_effect("Check" if is_service else mode, decision):
+    is_edit = request.operation == "UPDATE"
+    if decision.verdict == Verdict.DENY and takes_effect("Check" if is_service or is_edit else mode, decision):
         return call.refuse(workload, decision)
+    if is_edit:
+        # What it replaces still holds the quota, so any other answer would mislead.
+        return ALLOWED
     response = response_for(workload, decision)
     warnings = response.warnings if response.allowed else (response.message, *response.warnings)
     return Response(warnings=warnings if mode == "Enforce" else ())

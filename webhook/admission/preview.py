@@ -49,6 +49,7 @@ class Preview:
         self._decided, self._began = 0, state.wall()
         # The decisions for pod groups whose pods have been seen.
         self._groups: dict[Identity, Decision] = {}
+        self._stored: set[Identity] = set()
 
     def foresee(self, obj: Json) -> None:
         """Takes in a training runtime, which counts for all manifests. Raises Malformed."""
@@ -61,9 +62,7 @@ class Preview:
         """The decision record, or None for an object that makes no pods. Raises Malformed."""
         metadata = Raw(obj).at("metadata")
         namespace = metadata.text("namespace") or self.namespace
-        key, existed = (namespace, metadata.text("name")), None
         if (adapter := self._state.kinds.adapter_for(obj)) and adapter is not GANG:
-            existed = self._state.record(Identity(adapter.resource, *key))
             mutation = self._admit(adapter, obj, namespace)
             workload, decision, patched = mutation.candidate.workload, mutation.decision, mutation.obj
         elif makes_whole(obj):
@@ -82,7 +81,7 @@ class Preview:
             return None
         policy = self._state.policy
         patch = difference(obj, patched) if policy.enforces(namespace) and decision.verdict != Verdict.DENY else []
-        if existed:
+        if workload.name and workload.identity not in self._stored and self._state.record(workload.identity):
             warning = f"{workload.title} already exists, so a create would fail; this is the answer for its replacement"
             decision = replace(decision, warnings=(*decision.warnings, warning))
         return {
@@ -153,6 +152,7 @@ class Preview:
         self._decided += 1
         name = workload.name or f"{workload.generate_name}{self._decided}"
         stored = set_at(set_at(pod, ("metadata", "namespace"), workload.namespace), ("metadata", "name"), name)
+        self._stored.add(workload.identity._replace(name=name))
         self._state.put(workload.resource, (workload.namespace, name), read_pod(Raw(stored)))
 
     def _admit_made(self, obj: Json, namespace: str) -> tuple[Workload, Decision]:
@@ -170,8 +170,9 @@ class Preview:
         if made is None:
             label = read_queue_name(Raw(obj)).label if obj["kind"] == "LeaderWorkerSet" else ""
             return nothing, replace(skipped, warnings=(_label_unused(label, nothing),) if label else ())
-        workload, decision = self._admit_copies(*made, namespace, "")
-        return replace(workload, kind=obj["kind"], top_owner=None), decision
+        workload, decision = self._admit_copies(*made, namespace, "", numbered=obj["kind"] == "LeaderWorkerSet")
+        own = Raw(made.obj).at("metadata").text("name")
+        return replace(workload, kind=obj["kind"], name=own, top_owner=None), decision
 
     def _stamped(self, candidate: Candidate, decision: Decision, *, replicated: bool = False) -> Mutation:
         state = self._state
@@ -199,13 +200,17 @@ class Preview:
         )
 
     def _admit_copies(
-        self, adapter: Adapter, obj: Json, copies: int, namespace: str, label: str
+        self, adapter: Adapter, obj: Json, copies: int, namespace: str, label: str, *, numbered: bool = False
     ) -> tuple[Workload, Decision]:
         """Stops at the first that is not admitted, whose answer then stands for all."""
         name, mutations = Raw(obj).at("metadata").text("name"), list[Mutation]()
         while not mutations or (len(mutations) < copies and mutations[-1].decision.verdict == Verdict.ADMIT):
-            # Creates of one name would share a charge.
-            copy = set_at(obj, ("metadata", "name"), f"{name}-{len(mutations)}") if name and mutations else obj
+            # Creates of one name would share a charge. A numbered one replaces the stored group of its number.
+            copy = (
+                set_at(obj, ("metadata", "name"), f"{name}-{len(mutations)}")
+                if name and (mutations or numbered)
+                else obj
+            )
             mutations.append(self._admit(adapter, copy, namespace, label, replicated=adapter.is_pod))
         workload, decision = mutations[0].candidate.workload, mutations[-1].decision
         if copies == 1:

@@ -10,7 +10,7 @@ from webhook.mutation.additions import ANNOTATIONS
 from webhook.policy.compiled import Policy
 from webhook.state.owners import CONTROLLER_KINDS
 from webhook.workloads.adapter import Adapter
-from webhook.workloads.controllers import CEL_TEMPLATES, CONTROLLER_TYPES
+from webhook.workloads.controllers import CEL_TEMPLATES, CONTROLLER_TYPES, ROLLING_KINDS
 from webhook.workloads.declared import cel_path
 from webhook.workloads.kinds import GANG, POD, Kinds, kinds_of
 
@@ -150,10 +150,13 @@ def _needs_its_submitter(policy: Policy) -> str:
     templates = _cases({"/".join(each): f"dyn({CEL_TEMPLATES[each[1]]})" for each in CONTROLLER_TYPES})
     # Its runtime may have the GPUs.
     governed = _governed(policy, f"[dyn(object)] + {templates.replace('{0}', 'object')}", "object.kind == 'TrainJob'")
+    size = "{0}.?spec.?leaderWorkerTemplate.?size.orValue(1)"
+    rolls = f"object.kind in {list(ROLLING_KINDS)} && ({_differs(size)} || {_differs(templates)})"
     return (
         f"!({system}) && (\n"
         f"(request.operation == 'CREATE' ? {_SUBMITTER.format('object')} != '' : {_differs(_SUBMITTER)}) ||\n"
-        f"(request.operation == 'CREATE' || {_SUBMITTER.format('oldObject')} == '' && {_differs(templates)}) &&\n"
+        f"(request.operation == 'CREATE' || {_SUBMITTER.format('oldObject')} == '' && {_differs(templates)} ||\n"
+        f"{rolls}) &&\n"
         f"{governed})"
     )
 

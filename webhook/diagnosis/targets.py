@@ -91,12 +91,15 @@ def _owned_by(state: ClusterState, kind: str, name: str, namespace: str) -> list
                 owner = (kind, owner[1].rpartition("-")[0])
             if owner == (kind, name):
                 found.append(identity)
-    return sorted(found)
+    # A RayJob's cluster before its submitter.
+    return sorted(found, key=lambda each: (not (each in state.jobs and state.jobs[each].top_owner), each))
 
 
 def _not_found(survey: Survey, resources: set[str], name: str, namespace: str, owner: str | None) -> str:
     if owner and (found := survey.state.owners.named(owner, namespace, name)) and (found.suspended or found.finished):
         return f"it {'has finished' if found.finished else 'is suspended'}, and has no pod or job"
+    if owner in _GROUPS and owner in survey.others and not survey.state.owners.named(owner, namespace, name):
+        owner = None
     if owner:
         return (
             f"no {owner} of that name has a pod or job in namespace {namespace}. If they are being refused, "

@@ -114,7 +114,9 @@ class Gang:
         if stored is None:
             # Pods that were admitted one by one go on so, since a plan for the whole would charge them twice.
             source = self.source or self._source_of(member)
-            return bool(self.outside) or not (makes_a_gang(member, source) or (source is None and self._is_new()))
+            # The pods of a LeaderWorkerSet or StatefulSet that has gone are about to go too.
+            stays = makes_a_gang(member, source) if source else not member.source.is_pod_group or self._is_new()
+            return bool(self.outside) or not (stays or member.source == Source.PLAIN)
         if not stored.running or self.holds_back(member):
             return False
         if (pod_set := member.pod_set_among(stored.counts)) not in stored.counts:

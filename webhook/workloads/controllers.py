@@ -20,6 +20,8 @@ CONTROLLER_TYPES = (
     ("batch/v1", "CronJob"),
     *OPERATOR_TYPES,
 )
+# An edit to one of these replaces what runs, and so is checked as its create is.
+ROLLING_KINDS = ("LeaderWorkerSet", "RayService")
 _API_VERSIONS = {kind: version for version, kind in CONTROLLER_TYPES}
 # By kind, CEL for the list of what bears labels and pods inside the object {0}. A TrainJob has nothing.
 CEL_TEMPLATES = {

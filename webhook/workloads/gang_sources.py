@@ -5,6 +5,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from webhook.model import keys
+from webhook.model.quantities import is_extended
 from webhook.model.raw import Json, Raw
 from webhook.model.watched import WatchedKind
 from webhook.model.workload import Owner
@@ -13,6 +14,7 @@ from webhook.workloads.gang import Description, GangSet, Upkeep
 from webhook.workloads.kueue_keys import labels_of_whole
 from webhook.workloads.members import LEADER, WORKER, Member, as_template, asks_for_topology, shape_of
 from webhook.workloads.pod import REPLACING_OWNERS
+from webhook.workloads.sizes import size_of
 
 _LEVELS = (keys.REQUIRED_TOPOLOGY, keys.PREFERRED_TOPOLOGY)
 
@@ -57,8 +59,9 @@ def of_leader_worker_set(raw: Raw, api_version: str) -> Description:
     if group.at("leaderTemplate"):
         pod_sets = (GangSet(LEADER, 1, 0, leader), GangSet(WORKER, max(0, size - 1), 1, worker))
         asked = [[each["metadata"]["annotations"].get(key) for key in _LEVELS] for each in (leader, worker)]
-        if any(asked[0]) and asked[0] == asked[1]:
-            # A rack for the leader and another for its workers is never what is meant.
+        devices = [set(filter(is_extended, size_of(Raw(each["spec"])).requests)) for each in (leader, worker)]
+        if asked[0] == asked[1] and (any(asked[0]) or devices[0] & devices[1]):
+            # One rack or GPU model for the leader, and another for its workers, is never what is meant.
             annotations[keys.GROUP_NAME] = "group"
     for each in pod_sets:
         each.template["metadata"]["labels"][keys.LWS_NAME] = metadata.text("name")

@@ -13,7 +13,8 @@ from webhook.model import keys
 from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.workload import GANG_RESOURCE, Identity
 from webhook.workloads.adapter import MAIN, read_owner, read_rank
-from webhook.workloads.trimming import POD_SPEC, cut, mappings
+from webhook.workloads.sizes import size_of
+from webhook.workloads.trimming import POD_SPEC, cut
 
 LEADER, WORKER = "leader", "worker"
 # What a gated member's stamp has for its root, since the gang's object may not exist yet.
@@ -34,6 +35,7 @@ _PLACING = (
     keys.LWS_EXCLUSIVE,
 )
 _NOT_OF_A_TEMPLATE = ("schedulingGates", "nodeName")
+_NOT_OF_A_SHAPE = ("containers", "initContainers", "resources", "overhead", "volumes", "restartPolicy")
 
 
 class Source(Enum):
@@ -109,11 +111,13 @@ def as_template(pod: Raw) -> Json:
 
 
 def shape_of(template: Json) -> str:
-    """Equal for pods that can take each other's place. Images, labels and volumes may differ."""
-    spec = {key: value for key, value in template["spec"].items() if key not in ("volumes", "restartPolicy")}
-    for key in ("containers", "initContainers"):
-        spec[key] = [{**each, "name": None, "image": None} for each in mappings(spec.get(key))]
-    return _digest(msgspec.json.encode([template["metadata"]["annotations"], spec], order="sorted"))
+    """Equal for pods that can take each other's place. Images, labels, volumes and spelling may differ."""
+    spec = Raw(template).at("spec")
+    size, containers = size_of(spec), spec.each("containers") + spec.each("initContainers")
+    ports = [port for each in containers for one in each.each("ports") if (port := one.integer("hostPort"))]
+    others = {key: value for key, value in spec.data.items() if value and key not in _NOT_OF_A_SHAPE}
+    shape = [template["metadata"]["annotations"], size.requests, size.exclusive, ports, others]
+    return _digest(msgspec.json.encode(shape, order="sorted"))
 
 
 def gang_name(kind: str, name: str) -> str:

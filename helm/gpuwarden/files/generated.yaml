@@ -263,7 +263,18 @@ configurations:
           object.apiVersion + '/' + object.kind in ['trainer.kubeflow.org/v1alpha1/TrainJob'] ? dyn([]) :
           object.apiVersion + '/' + object.kind in ['ray.io/v1/RayJob'] ? dyn([oldObject.?spec.?rayClusterSpec.?headGroupSpec.?template.orValue({})] + oldObject.?spec.?rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
           object.apiVersion + '/' + object.kind in ['ray.io/v1/RayService'] ? dyn([oldObject.?spec.?rayClusterConfig.?headGroupSpec.?template.orValue({})] + oldObject.?spec.?rayClusterConfig.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
-          dyn(['leaderTemplate', 'workerTemplate'].map(k, oldObject.?spec.?leaderWorkerTemplate[?k].orValue({}))))) &&
+          dyn(['leaderTemplate', 'workerTemplate'].map(k, oldObject.?spec.?leaderWorkerTemplate[?k].orValue({})))) ||
+          object.kind in ['LeaderWorkerSet', 'RayService'] && (object.?spec.?leaderWorkerTemplate.?size.orValue(1) != oldObject.?spec.?leaderWorkerTemplate.?size.orValue(1) || (object.apiVersion + '/' + object.kind in ['apps/v1/Deployment', 'apps/v1/ReplicaSet', 'apps/v1/StatefulSet', 'apps/v1/DaemonSet'] ? dyn([object.spec.template]) :
+          object.apiVersion + '/' + object.kind in ['batch/v1/CronJob'] ? dyn([dyn(object.spec.jobTemplate), dyn(object.spec.jobTemplate.spec.template)]) :
+          object.apiVersion + '/' + object.kind in ['trainer.kubeflow.org/v1alpha1/TrainJob'] ? dyn([]) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayJob'] ? dyn([object.?spec.?rayClusterSpec.?headGroupSpec.?template.orValue({})] + object.?spec.?rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayService'] ? dyn([object.?spec.?rayClusterConfig.?headGroupSpec.?template.orValue({})] + object.?spec.?rayClusterConfig.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          dyn(['leaderTemplate', 'workerTemplate'].map(k, object.?spec.?leaderWorkerTemplate[?k].orValue({})))) != (object.apiVersion + '/' + object.kind in ['apps/v1/Deployment', 'apps/v1/ReplicaSet', 'apps/v1/StatefulSet', 'apps/v1/DaemonSet'] ? dyn([oldObject.spec.template]) :
+          object.apiVersion + '/' + object.kind in ['batch/v1/CronJob'] ? dyn([dyn(oldObject.spec.jobTemplate), dyn(oldObject.spec.jobTemplate.spec.template)]) :
+          object.apiVersion + '/' + object.kind in ['trainer.kubeflow.org/v1alpha1/TrainJob'] ? dyn([]) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayJob'] ? dyn([oldObject.?spec.?rayClusterSpec.?headGroupSpec.?template.orValue({})] + oldObject.?spec.?rayClusterSpec.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          object.apiVersion + '/' + object.kind in ['ray.io/v1/RayService'] ? dyn([oldObject.?spec.?rayClusterConfig.?headGroupSpec.?template.orValue({})] + oldObject.?spec.?rayClusterConfig.?workerGroupSpecs.orValue([]).map(g, g.?template.orValue({}))) :
+          dyn(['leaderTemplate', 'workerTemplate'].map(k, oldObject.?spec.?leaderWorkerTemplate[?k].orValue({})))))) &&
           [[dyn(object)] + (object.apiVersion + '/' + object.kind in ['apps/v1/Deployment', 'apps/v1/ReplicaSet', 'apps/v1/StatefulSet', 'apps/v1/DaemonSet'] ? dyn([object.spec.template]) :
           object.apiVersion + '/' + object.kind in ['batch/v1/CronJob'] ? dyn([dyn(object.spec.jobTemplate), dyn(object.spec.jobTemplate.spec.template)]) :
           object.apiVersion + '/' + object.kind in ['trainer.kubeflow.org/v1alpha1/TrainJob'] ? dyn([]) :

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import gangs
-from tests.support.builders import GPU, RACK, check_all, job, node, pod, policy, queue, template
+from tests.support.builders import GPU, RACK, check, check_all, job, node, pod, policy, queue, template
 from tests.support.leader import Leader
 from tests.support.waiting import WAIT
 from webhook.model import keys
@@ -180,7 +180,11 @@ def test_a_rolled_group_keeps_its_plan_unless_its_shape_changes(leader, gpus, sa
     submit(leader, group_of("l", 0), CONTROLLER)
     before = leader.stamp("leaderworkerset.l-0").id
     updated = gangs.leader_worker_set("l", 2, gpus)
-    updated["spec"]["leaderWorkerTemplate"]["workerTemplate"]["spec"]["containers"][0]["image"] = "newer"
+    updated["spec"]["leaderWorkerTemplate"]["workerTemplate"]["spec"]["containers"][0] |= {
+        "image": "newer",
+        # As kubectl sends it. LeaderWorkerSet's webhook stored the first as text.
+        "resources": {"limits": {GPU: gpus}},
+    }
     stored(leader, updated)
     leader.remove("l-0", "l-0-1")
     submit(leader, group_of("l", 0, gpus=gpus), CONTROLLER)
@@ -307,3 +311,18 @@ def test_pods_wait_a_while_for_a_pod_group_that_the_cache_lacks(leader):
     assert leader.planned_node("g-0") is None
     leader.settle(15)
     assert leader.planned_node("g-0") == "n0"
+
+
+def test_the_gated_pods_of_a_deleted_leader_worker_set_are_not_started(leader):
+    stored(leader, gangs.leader_worker_set("l", 5))
+    submit(leader, group_of("l", 0, 5), CONTROLLER)
+    leader.remove("l", "leaderworkerset.l-0")
+    leader.settle()
+    assert used(leader) == 0
+
+
+def test_check_lets_a_leader_worker_set_replace_its_own_groups(leader):
+    stored(leader, manifest := gangs.leader_worker_set("l", 2, groups=2))
+    submit(leader, [*group_of("l", 0), *group_of("l", 1)], CONTROLLER)
+    record = check(policy(32), [*NODES, *(node(f"spare{n}") for n in range(4)), *leader.objects.values()], manifest)
+    assert (record["verdict"], record["name"]) == ("admit", "l")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import gangs
-from tests.support.builders import GPU, RACK, check, check_all, node, policy, queue, template
+from tests.support.builders import GPU, RACK, check, check_all, flavor, node, policy, queue, template
 from tests.support.commands import run_json, save, saved
 from tests.support.kinds import replicated
 from webhook.diagnosis.redaction import redacted
@@ -109,6 +109,13 @@ def test_each_is_decided_whole_in_the_queue_of_its_top_object_also_from_a_snapsh
 def test_a_leader_and_workers_that_ask_for_the_same_level_share_a_domain():
     manifest = gangs.leader_worker_set(size=3, leader=template(8, required=RACK), required=RACK)
     assert check(POLICY, NODES, manifest)["reason"] == "Impossible"
+
+
+def test_a_leader_and_workers_with_gpus_share_a_flavor():
+    documents = [*policy(queues=queue(flavors={"gpu": 8, "other": 16})), flavor("other")]
+    nodes = [node("n0"), *(node(name, pool="other") for name in ("o0", "o1"))]
+    record = check(documents, nodes, gangs.leader_worker_set(leader=template(8)))
+    assert [each["flavor"] for each in record["podSets"]] == ["other", "other"]
 
 
 def test_the_groups_of_a_leader_worker_set_are_counted_one_by_one():
