@@ -42,7 +42,7 @@ class Leader:
         self.state.wall = self.clock.wall
         self.scheduler = Scheduler(self.clock.new_id)
         shared = SharedState(self.state)
-        self._assumptions = Assumptions(shared, Offline(shared), self.clock)
+        self.assumptions = Assumptions(shared, Offline(shared), self.clock)
         # Writes that are assumed, and that the cache does not show yet.
         self._unstored = []
 
@@ -147,7 +147,7 @@ class Leader:
                 if isinstance(action, Evict):
                     note_for_replacement(action, self.state, self.clock.now())
             if update and update.mutation.stamp:
-                self._assumptions.assume(update.mutation, self.state, [])
+                self.assumptions.assume(update.mutation, self.state, [])
             if isinstance(action, Evict) and (update or action.stop == Stop.DELETE):
                 self.evictions.append(action)
             self._unstored.append((action.identity, update))

@@ -41,7 +41,7 @@ def validate_allocation(assumptions: Assumptions, request: Request, namespace: s
             return denied(
                 403,
                 f"[Forbidden] ResourceClaim {namespace}/{name} would give pod {each.text('name')} {_shown(given)}, "
-                f"and it was admitted with {_shown(admitted) or 'none'}. Its claim has changed since: submit the pod again",
+                f"and it was admitted with {_shown(admitted) or 'none'}. Its claim has changed: submit it again",
             )
     return ALLOWED
 

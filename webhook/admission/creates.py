@@ -15,7 +15,7 @@ from webhook.engine.validation import refusal
 from webhook.model import keys
 from webhook.model.decision import Decision, Reason
 from webhook.model.stamp import stamp_of, stamp_text
-from webhook.model.workload import Identity
+from webhook.model.workload import Identity, Workload
 from webhook.mutation.admit import Candidate, admit_create, root_of
 from webhook.mutation.members import admit_member, member_in
 from webhook.mutation.patches import difference

@@ -199,7 +199,8 @@ def _asks_outside_templates(adapter: Adapter) -> str:
 def _governed(policy: Policy, parts: str, outside_templates: str) -> str:
     """CEL for an object that is our business, or too large for the API server to tell. Then we do."""
     pattern = f"'{policy.accelerator_pattern.pattern}'"
-    accelerator = f"m.exists(r, !(r in ['cpu', 'memory']) && (r.matches({pattern}) || r.startsWith('{CLASS_PREFIX}')) && string(m[r]) != '0')"
+    device = f"(r.matches({pattern}) || r.startsWith('{CLASS_PREFIX}'))"
+    accelerator = f"m.exists(r, !(r in ['cpu', 'memory']) && {device} && string(m[r]) != '0')"
     return (
         f"[{parts}].exists(ts,\n"
         f"  size(ts) > {_MAX_TEMPLATES} ||\n"

@@ -124,9 +124,9 @@ def _environment() -> "cel.Env":
 
     kind = cel.Type
     functions: dict[str, tuple[cel.Type, Callable[..., object]]] = {
-        "quantity": (kind.DYN, lambda text: _tagged(thousandths(text))),
+        "quantity": (kind.BYTES, lambda text: _tagged(thousandths(text))),
         "isQuantity": (kind.BOOL, _is_quantity),
-        "semver": (kind.DYN, _semver),
+        "semver": (kind.BYTES, _semver),
         "isSemver": (kind.BOOL, lambda text: bool(_SEMVER.fullmatch(text))),
     }
     # With the number of arguments.
@@ -134,8 +134,8 @@ def _environment() -> "cel.Env":
         "compareTo": (kind.INT, 1, _compare),
         "isGreaterThan": (kind.BOOL, 1, lambda one, other: _compare(one, other) > 0),
         "isLessThan": (kind.BOOL, 1, lambda one, other: _compare(one, other) < 0),
-        "add": (kind.DYN, 1, lambda one, other: _tagged(_amount(one) + _amount(other))),
-        "sub": (kind.DYN, 1, lambda one, other: _tagged(_amount(one) - _amount(other))),
+        "add": (kind.BYTES, 1, lambda one, other: _tagged(_amount(one) + _amount(other))),
+        "sub": (kind.BYTES, 1, lambda one, other: _tagged(_amount(one) - _amount(other))),
         "sign": (kind.INT, 0, lambda one: _compare(one, _tagged(0))),
         "isInteger": (kind.BOOL, 0, lambda one: _amount(one) % 1000 == 0),
         "asInteger": (kind.INT, 0, lambda one: _amount(one) // 1000),
@@ -144,12 +144,13 @@ def _environment() -> "cel.Env":
         "minor": (kind.INT, 0, lambda one: _order(one)[1]),
         "patch": (kind.INT, 0, lambda one: _order(one)[2]),
     }
-    overloads = {name: cel.Overload(name, gives, [kind.STRING], impl=run) for name, (gives, run) in functions.items()}
+    overloads = {name: [cel.Overload(name, gives, [kind.STRING], impl=run)] for name, (gives, run) in functions.items()}
     for name, (gives, arguments, run) in methods.items():
-        overloads[name] = cel.Overload(name, gives, [kind.DYN] * (1 + arguments), is_member=True, impl=run)
+        forms = [[kind.BYTES] * (1 + arguments), *[[kind.BYTES, kind.INT]] * (name in ("add", "sub"))]
+        overloads[name] = [cel.Overload(f"{name}{at}", gives, each, True, run) for at, each in enumerate(forms)]
     return cel.NewEnv(
         variables={"device": kind.Map(kind.STRING, kind.DYN)},
-        functions=[cel.FunctionDecl(name, [each]) for name, each in overloads.items()],
+        functions=[cel.FunctionDecl(name, each) for name, each in overloads.items()],
         extensions=[
             ext_bindings.ExtBindings(),
             ext_lists.ExtLists(),
