@@ -184,7 +184,7 @@ def test_an_edit_that_could_never_run_is_refused_before_a_group_is_torn_down(ope
     lab = operators.lab
     create(lab, [manifest := gangs.leader_worker_set("gang", 2, queue="guest")])
     on_nodes(operators, "gang", 2)
-    with pytest.raises(ApiError, match="Impossible.* 800 nvidia"):
+    with pytest.raises(ApiError, match=r"Impossible.* 800 nvidia"):
         change(lab, manifest, leaderWorkerTemplate={"size": 100})
     change(lab, manifest, leaderWorkerTemplate={"size": 3})
 
