@@ -10,6 +10,7 @@ import click
 
 from benchmarks import (
     audit_scale,
+    devices,
     engine,
     failover,
     gangs,
@@ -26,6 +27,7 @@ from benchmarks.figures import Figure, draw, print_table
 _NAMES = (
     "engine",
     "zones",
+    "devices",
     "preemption",
     "packing",
     "throughput",
@@ -57,6 +59,7 @@ def bench(names: tuple[str, ...], openb: Path | None, itp: Path | None, rounds: 
     benchmarks: dict[str, Callable[[], Iterable[Figure]]] = {
         "engine": engine.engine,
         "zones": zones.zones,
+        "devices": devices.devices,
         "preemption": preemption.preemption,
         "packing": lambda: packing.packing(openb) if openb else click.echo("  needs --openb", err=True) or (),
         "throughput": lambda: throughput.throughput(rounds),

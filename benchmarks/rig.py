@@ -28,10 +28,12 @@ class Rig:
         self.plane, self.api, self.cleanup = plane, plane.api, cleanup
         self.processes: dict[str, Process] = {name: plane.process(name) for name in _PARTS}
 
-    def start_gpuwarden(self, command: Sequence[str] = GPUWARDEN) -> LocalReplica:
+    def start_gpuwarden(
+        self, command: Sequence[str] = GPUWARDEN, policy: Sequence[Json] = fleet.POLICY
+    ) -> LocalReplica:
         folder = self.plane.folder / "policy"
         folder.mkdir(exist_ok=True)
-        (folder / "policy.yaml").write_text(yaml.safe_dump_all(fleet.POLICY))
+        (folder / "policy.yaml").write_text(yaml.safe_dump_all(policy))
         replica = LocalReplica(self.plane.folder, folder, [f"--kubeconfig={self.plane.kubeconfig}"], command)
         self.cleanup.callback(replica.kill)
         self.processes["webhook"] = replica
@@ -86,6 +88,11 @@ class Rig:
 def family(process: Process) -> list[psutil.Process]:
     parent = psutil.Process(process.pid)
     return [parent, *parent.children(recursive=True)]
+
+
+def resident_mib(replica: LocalReplica) -> float:
+    """Of gunicorn's two processes together, with the pages that they share counted once."""
+    return sum(each.memory_full_info().pss for each in family(replica)) / 2**20
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from benchmarks import fleet
 from benchmarks.churn import ALIVE, CREATES_PER_SECOND, Churn, PlayedWrites, RealWrites, Sample
 from benchmarks.figures import Figure, percentile
 from benchmarks.played_watch import PlayedWatch
-from benchmarks.rig import Rig, family, fresh_rig
+from benchmarks.rig import Rig, fresh_rig, resident_mib
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import LocalReplica
 
@@ -45,7 +45,7 @@ def with_played_events(rig: Rig, minutes: float) -> Iterator[Figure]:
     cpu = rig.cpu_meter()
     for _ in range(10):
         steady += churn.run_for(minutes * 6)
-        memory.append(_resident_mib(replica))
+        memory.append(resident_mib(replica))
     click.echo(f"  CPU seconds: {cpu()}; MiB: {', '.join(f'{each:.0f}' for each in memory)}", err=True)
     yield _latency("Mutate + validate under churn: p99", steady, 50)
 
@@ -53,7 +53,7 @@ def with_played_events(rig: Rig, minutes: float) -> Iterator[Figure]:
     watch.record_list(rig.api)
     rig.wait_quiet()
     yield _relists("During a relist: p99", churn, watch, 100)
-    last = _resident_mib(replica)
+    last = resident_mib(replica)
     detail = f"{memory[0]:.0f} MiB at first, {memory[-1]:.0f} after {minutes:g} minutes, {last:.0f} after the relists"
     yield Figure("Resident memory", max(*memory, last), " MiB", at_most=300, detail=detail)
     replica.kill()
@@ -78,11 +78,6 @@ def with_real_writes(rig: Rig) -> Iterator[Figure]:
     cpu, samples = rig.cpu_meter(), churn.run_for(60)
     yield _latency("Under real writes on these cores: p99", samples, None, f"; CPU seconds in 60: {cpu()}")
     replica.kill()
-
-
-def _resident_mib(replica: LocalReplica) -> float:
-    """Of gunicorn's two processes together, with the pages that they share counted once."""
-    return sum(each.memory_full_info().pss for each in family(replica)) / 2**20
 
 
 def _start_up(replica: LocalReplica, started: float) -> Figure:

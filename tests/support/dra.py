@@ -78,7 +78,9 @@ def claim(name="c", *requests, same=None, on=None, devices=(), for_pods=True):
     term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [on]}]}
     status = {
         "allocation": {"devices": {"results": results}, "nodeSelector": {"nodeSelectorTerms": [term]}},
-        "reservedFor": [{"resource": "pods" if for_pods else "others", "name": "p", "uid": "u"}],
+        "reservedFor": [
+            {"resource": "pods" if for_pods else "others", "name": "p", "uid": "00000000-0000-0000-0000-000000000000"}
+        ],
     }
     return _object(
         "ResourceClaim", name, "default", spec=_devices(requests, same), **({"status": status} if on else {})

@@ -58,6 +58,7 @@ def test_the_chart_has_the_version_of_the_package():
         pytest.param({each.name: each.read_text() for each in (ROOT / "policies").glob("*.yaml")}, id="the example"),
         pytest.param({"a": yaml.safe_dump_all(policy()[:-1])}, id="no AdmissionPolicy"),
         pytest.param({"a": yaml.safe_dump(settings(exemptNamespaces=[]))}, id="nothing exempt"),
+        pytest.param({"a": yaml.safe_dump(settings(deviceClaims="Count"))}, id="claims are counted"),
         pytest.param({"a": yaml.safe_dump_all([*policy()[:-1], CUSTOM])}, id="its own scope"),
         pytest.param(
             {"a.YML": "\ufeff" + f"--- # first\n---\n{yaml.safe_dump(CUSTOM)}...\n---\n".replace("\n", "\r\n")},

@@ -11,7 +11,7 @@ from webhook.cli.main import main
 ROOT = Path(__file__).parents[3]
 
 
-@pytest.mark.parametrize("page", ["numa", "job-kinds", "volcano", "cuda", "ascend"])
+@pytest.mark.parametrize("page", ["numa", "job-kinds", "volcano", "cuda", "ascend", "dra"])
 def test_the_example_gets_the_answers_shown(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = re.findall(r"\$ gpuwarden (check .*)\n([^`]*)```", Path(f"docs/{page}.md").read_text())
