@@ -29,6 +29,13 @@ def validate_allocation(assumptions: Assumptions, request: Request, namespace: s
         if not (claims.inventory and claim.allocation and state.policy.enforces(namespace)):
             return ALLOWED
         given = without_classes(claims.allocated(claim, claims.inventory))
+        paid = None if old.at("status", "allocation") else claims.paid_for((namespace, name))
+    if paid is not None and excess(given, paid):
+        return denied(
+            403,
+            f"[Forbidden] ResourceClaim {namespace}/{name} would get {_shown(given)}, and the pod that pays for it "
+            f"was admitted with {_shown(paid) or 'none'}. The claim has changed: submit its pods again",
+        )
     known = {each.text("uid") for each in old.at("status").each("reservedFor")}
     for each in raw.at("status").each("reservedFor") if given else ():
         if each.text("resource") != POD_RESOURCE or each.text("uid") in known:

@@ -13,7 +13,7 @@ from webhook.admission.validate import validate_stamped
 from webhook.engine.resolving import resolve
 from webhook.engine.validation import refusal
 from webhook.model import keys
-from webhook.model.decision import Decision, Reason
+from webhook.model.decision import Decision, Reason, Verdict
 from webhook.model.stamp import stamp_of, stamp_text
 from webhook.model.workload import Identity, Workload
 from webhook.mutation.admit import Candidate, admit_create, root_of
@@ -81,7 +81,7 @@ def validate_create(assumptions: Assumptions, call: Call) -> Response:
         if not call.adapter.is_pod and root_of(workload, state, trusted=trusted):
             return ALLOWED
         decision = resolve(workload, state)
-    if not isinstance(decision, Decision):
+    if not isinstance(decision, Decision) or decision.verdict == Verdict.WAIT:
         decision = refusal(
             Reason.FORBIDDEN,
             "reached validation without gpuwarden's stamp: a later webhook added its GPUs or removed the stamp. "

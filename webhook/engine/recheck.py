@@ -35,11 +35,9 @@ def recheck(
     policy, queue, assignments, running = view.policy, stamp.queue, stamp.assignments, ledger.running
     resolved = resolve(workload, view, queue if running else "")
     if isinstance(resolved, Decision):
-        return (
-            resolved
-            if resolved.verdict == Verdict.DENY
-            else Decision(Verdict.ADMIT, Reason.ADMITTED, queue, assignments)
-        )
+        if resolved.verdict == Verdict.SKIP:
+            return Decision(Verdict.ADMIT, Reason.ADMITTED, queue, assignments)
+        return replace(resolved, verdict=Verdict.DENY)
     by_name = {each.name: each for each in assignments}
     if resolved.queue_name != queue or any(
         each.name not in by_name or each.count > by_name[each.name].count for each in resolved.pod_sets

@@ -12,6 +12,8 @@ from webhook.model.selectors import NodeAffinity, read_node_affinity
 
 # The count of `allocationMode: All`.
 ALL = 0
+# No claim can get nearly so many, and sums of larger counts would overflow.
+_MAX_COUNT = 100_000
 # Among the `plugins` of a pod's use of its node: the devices that it has been given.
 ALLOCATED = "allocatedDevices"
 
@@ -174,6 +176,8 @@ def read_claim_refs(pod: Raw, requests: Resources) -> tuple[ClaimRef, ...]:
     refs: dict[tuple[str, str], ClaimRef] = {}
     for each in entries:
         entry, template = sys.intern(each.text("name")), sys.intern(each.text("resourceClaimTemplateName"))
+        if not (template or each.text("resourceClaimName")):
+            raise each.error("resourceClaimName", "is missing, and so is resourceClaimTemplateName")
         ref = ClaimRef(entry, template, made.get(entry, "") if template else each.text("resourceClaimName"))
         # Two entries may name one claim.
         refs.setdefault((entry, "") if template else ("", ref.claim), ref)
@@ -208,6 +212,6 @@ def _read_request(name: str, raw: Raw) -> DeviceRequest:
         raise raw.error("deviceClassName", "is missing; gpuwarden reads the form of resource.k8s.io/v1")
     if (count := raw.integer("count")) is not None and count < 0:
         raise raw.error("count", f"{count} is negative")
-    number = ALL if raw.text("allocationMode") == "All" else count or 1
+    number = ALL if raw.text("allocationMode") == "All" else min(count or 1, _MAX_COUNT)
     unmodelled = next((key for key in ("tolerations", "capacity") if raw.data.get(key)), "")
     return DeviceRequest(name, device_class, read_selectors(raw), number, raw.flag("adminAccess"), unmodelled)

@@ -46,9 +46,12 @@ def admit_member(
     workload, gang = candidate.workload, Gang(gang_of(candidate.workload.namespace, member), state)
     if named := not workload.queue_name and whole.at("annotations").text(keys.VOLCANO_QUEUE):
         workload = replace(workload, queue_name=read_queue_name(field=named))
-    if isinstance(resolved := resolve(workload, state), Decision):
+    resolved = resolve(workload, state)
+    # One whose claims are missing waits with its gang.
+    if isinstance(resolved, Decision) and resolved.verdict != Verdict.WAIT:
         return Mutation(candidate, resolved, candidate.obj)
-    mutation = as_member(candidate, gang.identity, resolved.queue_name, state)
+    own_queue = resolved.queue if isinstance(resolved, Decision) else resolved.queue_name
+    mutation = as_member(candidate, gang.identity, own_queue, state)
     # Its shape is that of the pod as it will be stored.
     member = read_member(Raw(mutation.obj), shaped=True) or member
     if gang.leaves_out(member) if gang.stored else gang.outside:
@@ -56,11 +59,11 @@ def admit_member(
     if not member.source.is_pod_group:
         return mutation
     if gang.stored and not gang.is_idle:
-        if (queue := state.queue_of(gang.stored)) == resolved.queue_name:
+        if (queue := state.queue_of(gang.stored)) == own_queue:
             return mutation
-        problem = f"it is for queue {resolved.queue_name}, and the group {quoted(member.of)} runs in {queue}"
+        problem = f"it is for queue {own_queue}, and the group {quoted(member.of)} runs in {queue}"
         return Mutation(candidate, refusal(Reason.INVALID, f"is invalid: {problem}"), candidate.obj)
-    if problem := _disagreement(workload, member, gang, resolved.queue_name):
+    if problem := _disagreement(workload, member, gang, own_queue):
         return Mutation(candidate, refusal(Reason.INVALID, f"is invalid: {problem}"), candidate.obj)
     return _checked(mutation, member, gang, source if isinstance(source, PodGroup) else None, state)
 

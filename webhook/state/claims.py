@@ -67,6 +67,12 @@ class Claims:
                 return each.stamp.queue, next(iter(each.stamp.assignments[0].nodes), "")
         return None
 
+    def paid_for(self, claim: Key) -> Resources | None:
+        """What the payer of a shared claim was admitted with; None if that is not known."""
+        pod = self._payers.get(claim)
+        charges = pod.claims.charges if pod and pod.claims else ()
+        return next((each.amounts for each in charges if each.shared == claim[1]), None)
+
     def prepare(self, records: Iterable[object]) -> None:
         """Evaluates the selectors that these will need. Call it without the lock, so that they are cached under it."""
         if not (inventory := self.inventory):

@@ -235,3 +235,22 @@ def test_a_numa_policy_asks_for_one_zone_and_says_how_to_hold_the_scheduler_to_i
     for same, warned in ((None, True), (NUMA_NODE, False)):
         record = decided(objects, asking(4), same=same, annotations=aligned)
         assert (host_of(record), any("matchAttribute" in each for each in record["warnings"])) == ("n1", warned)
+
+
+@pytest.mark.parametrize(("claims", "verdict", "host"), [(2, "admit", "n0"), (5, "admit", None), (65, "deny", None)])
+def test_the_limits_of_the_search_are_for_the_whole_pod(claims, verdict, host):
+    names = [f"t{each}" for each in range(claims)]
+    templates = [claim_template(each, asking(1), same=ROOT) for each in names]
+    cluster = [*CLASSES, *dra_node("n0", [gpu(each, root=each) for each in range(8)]), *templates]
+    record = check(POLICY, cluster, pod(**using(*names)))
+    assert (record["verdict"], record["object"] and host_of(record)) == (verdict, host)
+
+
+def test_counts_of_a_free_class_cannot_overflow():
+    assert decided(ONE, *[asking(2**63 - 1, of=CHANNEL)] * 2)["reason"] == "Impossible"
+
+
+def test_a_claim_of_no_fixed_size_beside_the_same_devices_under_limits_is_not_pinned():
+    cluster = [device_class(extendedResourceName=GPU), *dra_node("n0"), claim_template("t", [asking(6), asking(5)])]
+    record = check(POLICY, cluster, pod(**using("t") | {"gpus": 6}))
+    assert (record["charge"][GPU], host_of(record)) == ("12", None)

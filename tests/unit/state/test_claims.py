@@ -1,12 +1,16 @@
 """DRA claims through time: templates that come and change, shared claims, allocations and preemption."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.builders import GPU, job, pod, policy, queue
 from tests.support.commands import run, run_json, save, saved
 from tests.support.dra import CLASSES, LARGE, asking, claim, claim_template, device_class, dra_node, gpu, using
+from tests.support.gangs import joining
 from tests.support.leader import Leader
 from tests.support.waiting import WAIT
+from webhook.admission.allocations import validate_allocation
 from webhook.mutation.admit import Candidate, admit_create
 from webhook.workloads.kinds import POD
 
@@ -149,3 +153,28 @@ def test_doctor_advises_counting_and_policy_init_writes_it(tmp_path):
     manifests = save(tmp_path / "in.yaml", [pod(**using("t")), claim_template("t", asking(8))])
     (record,) = run_json("check", "-f", manifests, f"--policy={tmp_path / 'drafted'}", flags[1])
     assert record["charge"] == {GPU: "8"}
+
+
+@pytest.mark.parametrize(("count", "charged"), [(4, 8), (8, 0)])
+def test_the_pods_of_a_group_wait_for_their_template_behind_the_gate(count, charged):
+    leader = counting()
+    for name in "ab":
+        leader.submit(pod(name, **using("t"), **joining("g", 2)))
+    leader.settle()
+    assert all(leader.objects[name]["spec"]["schedulingGates"] for name in "ab")
+    leader.put(claim_template("t", asking(count)))
+    leader.settle()
+    assert used(leader) == charged
+
+
+@pytest.mark.parametrize(("count", "allowed"), [(1, True), (8, False)])
+def test_a_sharer_cannot_have_a_claim_allocated_larger_than_its_payer_was_charged(count, allowed):
+    leader = counting(1, claim("c", asking(1)))
+    leader.submit(pod("a", **using(shared=["c"]), schedulingGates=[{"name": "example.com/hold"}]))
+    leader.put(claim("c", asking(count)))
+    assert leader.submit(pod("b", **using(shared=["c"]))) == "admit"
+    allocated = claim("c", asking(count), on="n0", devices=range(count))
+    allocated["status"]["reservedFor"][0]["name"] = "b"
+    stored = SimpleNamespace(fetch=lambda identity: leader.objects[identity.name])
+    replica = SimpleNamespace(shared=leader.assumptions.shared, leadership=stored)
+    assert validate_allocation(replica, SimpleNamespace(object=allocated, old_object={}), "default").allowed == allowed

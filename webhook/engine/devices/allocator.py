@@ -55,12 +55,12 @@ def _within_constraints(
         yield []
         return
     bound = [
-        (binding, _alike(each, layout))
+        (binding, alike(each, layout))
         for number, spec in enumerate(specs)
         for each in spec.constraints
         if (binding := [at for at, request in enumerate(chosen) if claims[at] == number and each.binds(request)])
     ]
-    for groups in itertools.product(*(alike for _, alike in bound)):
+    for groups in itertools.product(*(groups for _, groups in bound)):
         free = [each & ~taken for each in masks]
         for (binding, _), group in zip(bound, groups, strict=True):
             for at in binding:
@@ -70,7 +70,7 @@ def _within_constraints(
 
 
 @lru_cache(maxsize=8192)
-def _alike(constraint: Constraint, layout: Layout) -> tuple[int, ...]:
+def alike(constraint: Constraint, layout: Layout) -> tuple[int, ...]:
     """The devices of each value of its attribute."""
     values = [layout.value(at, constraint.attribute) for at in range(len(layout.shapes))]
     return tuple(mask_of(one == each for one in values) for each in dict.fromkeys(values) if each is not None) or (0,)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from webhook.engine.devices.pricing import Inventory, cost, on_its_node
+from webhook.engine.devices.pricing import Inventory, cost, is_searchable, on_its_node
 from webhook.model.device_claims import ALL, ClaimCharge, ClaimRef, ClaimSpec, Demand, ResourceClaim, paid
 from webhook.model.devices import CLASS_PREFIX
 from webhook.model.quantities import Resources, excess, shared, total
@@ -51,6 +51,8 @@ def _with_demand(pod_set: PodSet, namespace: str, claims: ClaimView, inventory: 
     found = [(ref, spec_of(ref, namespace, claims)) for ref in pod_set.claim_refs]
     specs = [(ref, spec) for ref, spec in found if spec is not None]
     placed = [on_its_node(spec, inventory) for _, spec in specs]
+    if not is_searchable(tuple(each for each, _ in placed), inventory):
+        placed = [(ClaimSpec(), (*doubts, "so many requests, alternatives or constraints")) for _, doubts in placed]
     classes = dict.fromkeys(each.device_class for _, spec in specs for each in spec.each())
     demand = Demand(
         tuple(ClaimCharge(ref.entry, cost(spec, inventory), ref.shared) for ref, spec in specs),
@@ -61,14 +63,16 @@ def _with_demand(pod_set: PodSet, namespace: str, claims: ClaimView, inventory: 
     )
     unmodelled = (*pod_set.unmodelled, *(each for _, doubts in placed for each in doubts))
     # How many of these a node must have free is for the allocator to say.
-    inexact = (
+    inexact = {
         name
         for (_, spec), (followed, _) in zip(specs, placed, strict=True)
         if len(followed.requests) < len(spec.requests)
         or any(e.number == ALL or "/" in e.name for e in spec.each())
         or len(cost(spec, inventory)) > len({each.device_class for each in spec.each()})
         for name in cost(spec, inventory)
-    )
+    }
+    if not inexact.isdisjoint(without_classes(pod_set.requests)):
+        unmodelled += ("a claim of no fixed size beside the same devices under limits",)
     return replace(
         pod_set,
         requests=shared(total((without_classes(pod_set.requests), demand.amounts))),

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from webhook.engine.devices.allocator import MAX_DEVICES, positions, tainted
+from webhook.engine.devices.allocator import MAX_DEVICES, MAX_TRIES, Specs, alike, positions, tainted
 from webhook.model.device_claims import ALL, Allocation, ClaimSpec, DeviceRequest
 from webhook.model.device_selectors import select
 from webhook.model.devices import CLASS_PREFIX, DeviceClass, Layout, Shape
 from webhook.model.quantities import Resources, peak, shared, total
 
 _ATTRIBUTE = re.compile(r"\{(\w+)\}")
-_MAX_ALTERNATIVES, _MAX_CONSTRAINTS = 16, 2
+_MAX_REQUESTS = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -84,9 +84,18 @@ def on_its_node(spec: ClaimSpec, inventory: Inventory) -> tuple[ClaimSpec, tuple
     constraints = tuple(each for each in spec.constraints if not each.distinct)
     if constraints != spec.constraints:
         doubts.append("distinctAttribute")
-    if len(constraints) > _MAX_CONSTRAINTS or math.prod(map(len, requests)) > _MAX_ALTERNATIVES:
-        return ClaimSpec(), (*doubts, "so many alternatives or constraints")
     return ClaimSpec(tuple(requests), constraints), tuple(dict.fromkeys(doubts))
+
+
+@lru_cache(maxsize=4096)
+def is_searchable(specs: Specs, inventory: Inventory) -> bool:
+    """Whether the allocator can try all the ways to meet one pod's claims."""
+    alternatives = [len(each) for spec in specs for each in spec.requests]
+    constraints = [each for spec in specs for each in spec.constraints]
+    if len(alternatives) + len(constraints) > _MAX_REQUESTS:
+        return False
+    values = (math.prod(len(alike(each, layout)) for each in constraints) for layout in inventory.layouts)
+    return math.prod(alternatives) * max(values, default=1) <= MAX_TRIES
 
 
 def _why_left_out(request: DeviceRequest, inventory: Inventory) -> str:

@@ -33,6 +33,7 @@ from webhook.plugins.numa.reports import SINGLE_ZONE
 from webhook.policy.compiled import Policy, Queue
 
 _ANY_NUMBER = 2**40
+_MAX_CLAIMS = 64
 
 
 class Dra(Plugin):
@@ -53,6 +54,8 @@ class Dra(Plugin):
 
     def validate(self, pod_set: PodSet, policy: Policy, queue: Queue | None) -> Decision | None:
         demand, name, inventory = pod_set.demand, queue.name if queue else "", self.nodes.catalog.claims.inventory
+        if demand and len(demand.charges) > _MAX_CLAIMS:
+            return refusal(Reason.INVALID, f"has more than {_MAX_CLAIMS} resource claims in one pod", queue=name)
         if demand and inventory and demand.unknown_classes:
             unknown = demand.unknown_classes[0]
             cause = (
