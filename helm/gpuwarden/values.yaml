@@ -61,9 +61,14 @@ auditLog:
     # The replicas run on different nodes, and each writes a file of its own.
     accessModes: [ReadWriteMany]
     size: 10Gi
-  # A file is rotated daily or at this size, and this many old ones are kept for each pod.
+  # A file is rotated and gzipped daily, or at this size.
   maxMegabytes: 50
-  keep: 8
+  # Older files are deleted, those of replaced pods too.
+  keepDays: 400
+  # So are the oldest, once all take more than this. Default: 80% of persistence.size.
+  totalMegabytes: 0
+  # The most rotated files for each pod. Default: any number.
+  keep: 0
 
 # One decides, and the others stand by. More than two add safety, not speed.
 replicas: 2

@@ -12,6 +12,7 @@ from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import Call
 from webhook.admission.makers import check_maker
 from webhook.admission.observing import observe_create
+from webhook.admission.questions import MARK, Answerer, question_in
 from webhook.admission.review import ALLOWED, Request, Response, denied
 from webhook.admission.submitters import mutate_controller
 from webhook.audit.recorder import Recorder
@@ -29,7 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class Admitter:
-    def __init__(self, assumptions: Assumptions, recorder: Recorder) -> None:
+    def __init__(self, assumptions: Assumptions, recorder: Recorder, answer: Answerer | None = None) -> None:
+        self._answer = answer
         self._assumptions, self._shared, self._recorder = assumptions, assumptions.shared, recorder
 
     def respond(self, phase: Phase, request: Request) -> Response:
@@ -84,6 +86,8 @@ class Admitter:
 
     def _route(self, phase: Phase, call: Call) -> Response:
         assumptions, request = self._assumptions, call.request
+        if request.dry_run and self._answer and (question := question_in(request)):
+            return denied(403, f"{MARK}\n{self._answer(assumptions, call.namespace, question)}")
         if assumptions.leadership.any_stale:
             check = cache(partial(self._require_its_kinds, call))
             assumptions = replace(assumptions, leadership=Conditional(assumptions.leadership, check))
@@ -109,6 +113,8 @@ class Admitter:
                 raise Unavailable(cause)
 
     def _unavailable(self, call: Call, cause: str) -> Response:
+        if question_in(call.request):
+            return denied(503, f"[{Reason.UNAVAILABLE}] gpuwarden cannot answer now: {cause}")
         if not self._shared.policy.enforces(call.namespace):
             return Response(warnings=(f"gpuwarden did not look at this: {cause}",))
         decision = refusal(Reason.UNAVAILABLE, f"cannot be decided now: {cause}. Nothing was stored; try again")

@@ -133,6 +133,8 @@ def _condition(policy: Policy, phase: str) -> str:
     stamped = f"{_STAMP.format('oldObject')} != ''"
     # The commonest case by far, a job's pod, is put first.
     child = f"request.operation == 'CREATE' && object.?metadata.?labels[?'{keys.POD_SET}'].hasValue()"
+    if phase == "mutate":
+        child += f" ||\nrequest.?dryRun.orValue(false) && object.?metadata.?annotations[?'{keys.ASK}'].hasValue()"
     controller = f"{_IS_CONTROLLER} ? {_needs_its_submitter(policy)} :\n" if phase == "mutate" else _CLAIM_CASE
     return (
         f"{child} ? true :\n{_TYPE} == '{GANG.api_version}/{GANG.kind}' ? {_is_news_of_a_gang()} :\n{controller}"

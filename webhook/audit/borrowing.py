@@ -28,7 +28,7 @@ class Borrowing:
         found = queue_usage(self._policy, queue, self._usage_after(record, queue), {}) if self._policy else {}
         for name, each in lacking.items():
             if name in found and all(found[name][key] == each.get(key) for key in ("used", "quota")):
-                each["borrowed"] = found[name]["borrowed"]
+                each.update(found[name])
         self._unknown += any(each.get("used") and "borrowed" not in each for each in lacking.values())
 
     def remarks(self) -> list[str]:

@@ -75,6 +75,8 @@ def queue_usage(policy: Policy, queue_name: str, usage: Charge, added: Charge) -
             entry["used"] += used
             entry["quota"] += quota.nominal
             entry["borrowed"] += max(0, used - quota.nominal)
+            if used > quota.nominal:
+                entry.setdefault("borrowedByFlavor", {})[flavor] = used - quota.nominal
     return found
 
 

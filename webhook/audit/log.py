@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from webhook.audit.rotation import FILE_MODE, Rotation, set_aside, tidy
+from webhook.audit.rotation import FILE_MODE, Rotation, set_aside, sweep, tidy
 from webhook.files.errors import unusable
 from webhook.model.raw import Json
 
@@ -49,6 +49,8 @@ class AuditLog:
         self._rotate_from = 0.0
         self._counting = threading.Lock()
         self._compressor = ThreadPoolExecutor(1, "audit-gzip")
+        if path:
+            self._compressor.submit(sweep, path, self._rotation, clock())
         self._queue: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._drain, name="audit", daemon=True)
         self._thread.start()
@@ -127,6 +129,7 @@ class AuditLog:
         # Refused while the process is ending; the next rotation compresses what is left.
         with contextlib.suppress(RuntimeError):
             self._compressor.submit(tidy, path, self._rotation.keep)
+            self._compressor.submit(sweep, path, self._rotation, now)
         return True
 
 

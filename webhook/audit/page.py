@@ -2,31 +2,37 @@
 
 import base64
 import hashlib
+from functools import cache
 from importlib import resources
 
 import jinja2
 
 from webhook.audit import charts
 from webhook.audit.summary import MAX_ROWS, Summary
+from webhook.model.raw import Json
 from webhook.model.spans import format_span
 
 _MAX_CHARTS = 60
 
 
-def render(template: str, *, more_style: str = "", script: str = "", **values: object) -> str:
+def render(template: str, *, more_style: str = "", script: str = "", allowed: str = "", **values: object) -> str:
     """A page in the report's style. The template may extend page.html and import from chart.html."""
+    style = _asset("report.css") + more_style
+    # Were escaping ever to fail, the browser would still run and load nothing but these two.
+    security = f"default-src 'none'; base-uri 'none'; style-src {_digest(style)}; script-src {_digest(script)}{allowed}"
+    return _compiled(template).render(values, style=style, script=script, security=security)
+
+
+@cache
+def _compiled(template: str) -> jinja2.Template:
     loader = jinja2.FunctionLoader(_asset)
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {"span": format_span, "number": "{:,}".format, "hours": format_hours}
     environment.globals |= {"width": charts.WIDTH, "height": charts.HEIGHT}
-    style = _asset("report.css") + more_style
-    # Were escaping ever to fail, the browser would still run and load nothing but these two.
-    security = f"default-src 'none'; base-uri 'none'; style-src {_digest(style)}; script-src {_digest(script)}"
-    return environment.from_string(template).render(values, style=style, script=script, security=security)
+    return environment.from_string(template)
 
 
-def render_page(summary: Summary, remarks: list[str]) -> str:
-    report = summary.to_json()
+def render_page(report: Json, summary: Summary, remarks: list[str]) -> str:
     used = [(queue["queue"] or "", each) for queue in report["queues"] for each in queue["accelerators"]]
     busiest = sorted(used, key=lambda pair: -pair[1]["hours"])[:_MAX_CHARTS]
     return render(

@@ -40,9 +40,10 @@ class Query:
         ]
 
     def matches(self, entry: Entry) -> bool:
-        if not self.since <= entry.time < self.until:
-            return False
-        return all(any(map(pattern.match, _values(entry.record, key))) for key, pattern in self._compiled)
+        return self.since <= entry.time < self.until and self.matches_fields(entry.record)
+
+    def matches_fields(self, record: Json) -> bool:
+        return all(any(map(pattern.match, _values(record, key))) for key, pattern in self._compiled)
 
 
 def _values(record: Json, key: str) -> Iterator[str]:
@@ -81,14 +82,14 @@ def outcome_of(record: Json) -> str:
 def csv_row(record: Json) -> list[str]:
     charge = _amounts(record)
     flat = {**record, "charge": " ".join(f"{name}={amount}" for name, amount in charge.items())}
-    return [_cell(flat.get(column)) for column in CSV_COLUMNS]
+    return [csv_cell(flat.get(column)) for column in CSV_COLUMNS]
 
 
 def _amounts(record: Json) -> Json:
     return record.get("charge") or record.get("released") or record.get("evicted") or {}
 
 
-def _cell(value: object) -> str:
+def csv_cell(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     text = "" if value is None else str(value)

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -50,7 +51,11 @@ class Intake:
     first_foreign: str = ""
     duplicates: int = 0
     newer: int = 0
+    unreadable: int = 0
     damaged: list[str] = field(default_factory=list)
+    # The times of the first and the last record.
+    first: float = math.inf
+    last: float = -math.inf
 
     def remarks(self) -> list[str]:
         remarks = list(self.damaged)
@@ -59,11 +64,24 @@ class Intake:
             remarks.append(f"skipped {lines} with no whole audit record, the first at {self.first_foreign}")
         if self.duplicates:
             remarks.append(f"skipped {counted(self.duplicates, 'repeated record')}")
+        if self.unreadable:
+            remarks.append(f"left {counted(self.unreadable, 'record')} with unreadable amounts out of the hours")
         if self.newer:
             remarks.append(
                 f"skipped {counted(self.newer, 'record')} with a schemaVersion above {SCHEMA_VERSION}; "
                 "upgrade gpuwarden to read them"
             )
+        return remarks
+
+    def uncovered(self, since: float, until: float) -> list[str]:
+        """What the log lacks of the period. One whose end is open goes by the log's."""
+        if not self.records:
+            return []
+        remarks = []
+        if -math.inf < since < self.first:
+            remarks.append(f"the log begins only at {format_time(self.first)} UTC, after the start of the period")
+        if self.last < until < math.inf or self.last < since:
+            remarks.append(f"the log ends at {format_time(self.last)} UTC, before the end of the period")
         return remarks
 
 
@@ -84,6 +102,7 @@ def read_entries(
         if len(seen) < _MAX_REMEMBERED:
             seen.append(entry.record)
         intake.records += 1
+        intake.first, intake.last = min(intake.first, moment), max(intake.last, moment)
         yield entry
     if not intake.records and (remarks := intake.remarks()):
         raise unusable(", ".join(map(_title, sources)), f"holds no audit record: {'; '.join(remarks)}")

@@ -88,6 +88,7 @@ def logged_release(release: Release, policy: Policy, usage: Charge, now: int) ->
         **_about("release", release.identity, Reason.RELEASED.value, happened, release.queue, now),
         "uid": release.uid,
         **_owned_by(release.top_owner),
+        "submitter": release.submitter or None,
         "released": _formatted(release.charge),
         "queueUsage": queue_usage(policy, release.queue, usage, {}),
         "policyRevision": policy.revision,

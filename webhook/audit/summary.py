@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 from webhook.audit.query import devices_of, outcome_of
 from webhook.audit.reading import Entry, format_time, parse_time
+from webhook.audit.updates import FIELD
 from webhook.model.raw import Json
 
 FloatArray = npt.NDArray[np.float64]
@@ -31,6 +32,13 @@ class Series:
     used: "array[float]" = field(default_factory=lambda: array("d"))
     quota: "array[float]" = field(default_factory=lambda: array("d"))
     borrowed: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def since(self, start: float) -> "Series":
+        """In order, and from the level that was in force at `start`."""
+        order = np.argsort(self.times, kind="stable")
+        order = order[max(0, int(np.searchsorted(np.asarray(self.times)[order], start, side="right")) - 1) :]
+        columns = (np.maximum(self.times, start), self.used, self.quota, self.borrowed)
+        return Series(*(array("d", np.asarray(each)[order].tobytes()) for each in columns))
 
     def steps(self, end: float) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The times, with `end` added; and the use and the quota from each time to the next."""
@@ -52,7 +60,8 @@ class _Moments:
 
 
 class Summary:
-    def __init__(self) -> None:
+    def __init__(self, since: float = -math.inf, until: float = math.inf) -> None:
+        self._since, self._until = since, until
         self.start, self.end = math.inf, -math.inf
         self.records = self.dry_runs = self.only_warned = 0
         self.series: dict[tuple[str, str], Series] = {}
@@ -68,6 +77,12 @@ class Summary:
 
     def add(self, entry: Entry) -> None:
         time, record = entry
+        if time < self._since or record["event"] == FIELD:
+            if time < self._until and not record.get("dryRun"):
+                self._add_usage(record.get("queue") or "", time, record)
+            return
+        if time >= self._until:
+            return
         self.records += 1
         if record.get("dryRun"):
             self.dry_runs += 1
@@ -92,6 +107,15 @@ class Summary:
             self._waits.setdefault(queue, _Moments()).add(uid, time)
         elif verdict == "admit" and uid and record.get("operation") == "UPDATE":
             self._starts.add(uid, time)
+
+    def run_on_to(self, last: float) -> None:
+        """Takes in that work runs through the period's ends, as far as the log shows. `last` is the log's end."""
+        if self.series and last >= self._since:
+            self.series = {key: each.since(self._since) for key, each in self.series.items()}
+            self.start = min(self.start, *(min(each.times) for each in self.series.values()))
+            self.end = max(self.end, min(last, self._until))
+        else:
+            self.series = {}
 
     def to_json(self) -> Json:
         totals: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""gpuwarden audit list, report and replay"""
+"""gpuwarden audit list, report, usage and replay"""
 
 import csv
 import functools
@@ -15,11 +15,13 @@ import click
 from webhook.audit.borrowing import Borrowing
 from webhook.audit.lines import STDIN
 from webhook.audit.page import render_page
-from webhook.audit.query import CSV_COLUMNS, Query, csv_row, parse_moment
+from webhook.audit.query import CSV_COLUMNS, Query, csv_cell, csv_row, parse_moment
 from webhook.audit.reading import Entry, Intake
 from webhook.audit.replay import Replay
 from webhook.audit.sorting import SortedEntries
 from webhook.audit.summary import Summary
+from webhook.audit.totals import add_up
+from webhook.audit.usage import HOURS, KEYS, Usage
 from webhook.cli import audit_text
 from webhook.cli.display import echo, echo_array, note, progress
 from webhook.cli.logs import reading
@@ -40,6 +42,13 @@ _FILTERS = {
     "name": "The workload's name.",
 }
 _files_argument = click.argument("files", nargs=-1, metavar="FILE...")
+_past_policy_option = click.option(
+    "--policy",
+    "policy_dir",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The policy of the time, to count borrowing by flavor in an older release's records.",
+)
 
 
 def _moment(_: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
@@ -78,9 +87,23 @@ def _query_options(*keys: str) -> Callable[[Command], Command]:
     return decorate
 
 
+class _ByKeys(click.Command):
+    """Reads `--by user queue` and `--by user,queue` as `--by user --by queue`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spelled = list[str]()
+        for each in (part for one in args for part in (one.split("=", 1) if one.startswith("--by=") else [one])):
+            if spelled[-1:] == ["--by"] or (spelled[-2:-1] == ["--by"] and set(each.split(",")) <= set(KEYS)):
+                spelled = spelled[:-1] if spelled[-1] == "--by" else spelled
+                spelled += [word for key in each.split(",") for word in ("--by", key)]
+            else:
+                spelled.append(each)
+        return super().parse_args(ctx, spelled)
+
+
 @click.group()
 def audit() -> None:
-    """Review the audit log: list, report, replay.
+    """Review the audit log: list, report, usage, replay.
 
     FILE is a log, gzipped or not; a folder of them; or - for standard input, which takes `kubectl logs` output.
     """
@@ -104,7 +127,7 @@ def list_records(files: tuple[str, ...], query: Query, last: int | None, output:
     Example:
       gpuwarden audit list /var/log/gpuwarden --verdict deny --since 24h -o wide
     """
-    with reading(files, Intake(), streams=True) as entries:
+    with reading(files, Intake(), query, streams=True) as entries:
         found: Iterator[Entry] = filter(query.matches, entries)
         if last:
             found = iter(deque(found, last))
@@ -114,11 +137,7 @@ def list_records(files: tuple[str, ...], query: Query, last: int | None, output:
         if output == "json":
             echo_array(each.record for each in found)
         elif output == "csv":
-            if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(encoding="utf-8")
-            writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerow(CSV_COLUMNS)
-            writer.writerows(csv_row(each.record) for each in found)
+            _echo_csv(CSV_COLUMNS, (csv_row(each.record) for each in found))
         elif first:
             audit_text.echo_records(found, wide=output == "wide", live=files in ((), (STDIN,)) and sys.stdout.isatty())
         else:
@@ -129,13 +148,7 @@ def list_records(files: tuple[str, ...], query: Query, last: int | None, output:
 @_files_argument
 @_query_options("queue")
 @click.option("--html", type=click.Path(path_type=Path), metavar="OUT", help="Also write one self-contained page.")
-@click.option(
-    "--policy",
-    "policy_dir",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The policy of the time, to count borrowing by flavor in an older release's records.",
-)
+@_past_policy_option
 @output_option
 def report(files: tuple[str, ...], query: Query, html: Path | None, policy_dir: Path | None, output: str) -> None:
     """Sum up refusals, waits and GPU-hours.
@@ -145,21 +158,68 @@ def report(files: tuple[str, ...], query: Query, html: Path | None, policy_dir: 
       gpuwarden audit report /var/log/gpuwarden --since 7d --html week.html
     """
     check_writable(html, "--html", files)
-    summary, intake = Summary(), Intake()
-    borrowing = Borrowing(read_policy(policy_dir) if policy_dir else None)
-    with reading(files, intake) as entries:
-        for entry in entries:
-            borrowing.fill_in(entry.record)
-            if query.matches(entry):
-                summary.add(entry)
-    for remark in borrowing.remarks():
-        note(f"note: {remark}")
+    summary = Summary(query.since, query.until)
+    hours, remarks = _add_up(files, query, policy_dir, summary)
+    found = summary.to_json() | {"usage": {key: hours.rows([key]) for key in KEYS}}
     if html:
-        write_text(html, render_page(summary, intake.remarks() + borrowing.remarks()))
+        write_text(html, render_page(found, summary, remarks))
     if output == "json":
-        echo_array([summary.to_json()])
+        echo_array([found])
     else:
-        echo(*audit_text.report_lines(summary.to_json()))
+        echo(*audit_text.report_lines(found))
+
+
+@audit.command(cls=_ByKeys)
+@_files_argument
+@click.option(
+    "--by",
+    multiple=True,
+    type=click.Choice(KEYS),
+    default=["user"],
+    show_default=True,
+    help="What a row is for; name several to split by all of them. The user is the submitter.",
+)
+@_query_options("queue", "namespace", "user")
+@_past_policy_option
+@click.option("-o", "--output", type=click.Choice(["text", "csv", "json"]), default="text")
+def usage(files: tuple[str, ...], by: tuple[str, ...], query: Query, policy_dir: Path | None, output: str) -> None:
+    """Add up the hours of each accelerator that were charged, for a bill.
+
+    HOURS is OWN plus BORROWED. LOST is the part of it that ended in an eviction.
+
+    \b
+    Example:
+      gpuwarden audit usage /var/log/gpuwarden --by user flavor --since 2026-03-01 --until 2026-04-01 -o csv
+    """
+    by = tuple(dict.fromkeys(by))
+    rows = _add_up(files, query, policy_dir)[0].rows(by)
+    if output == "json":
+        echo_array(rows)
+    elif output == "csv":
+        cells = ([f"{each:f}" if isinstance(each, float) else csv_cell(each) for each in row.values()] for row in rows)
+        _echo_csv((*by, "resource", *HOURS), cells)
+    else:
+        echo(*audit_text.usage_lines(by, rows) if rows else ["No accelerator was charged."])
+
+
+def _add_up(
+    files: tuple[str, ...], query: Query, policy_dir: Path | None, summary: Summary | None = None
+) -> tuple[Usage, list[str]]:
+    """Also returns all the notes that it printed."""
+    intake, borrowing = Intake(), Borrowing(read_policy(policy_dir) if policy_dir else None)
+    with reading(files, intake, query) as entries:
+        hours = add_up(entries, intake, query, borrowing, summary)
+    for remark in (remarks := borrowing.remarks() + hours.remarks()):
+        note(f"note: {remark}")
+    return hours, intake.remarks() + intake.uncovered(query.since, query.until) + remarks
+
+
+def _echo_csv(header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(rows)
 
 
 @audit.command()
@@ -179,7 +239,7 @@ def replay(files: tuple[str, ...], policy_dir: Path, query: Query, output: str) 
     """
     run, intake = Replay(read_policy(policy_dir)), Intake()
     with SortedEntries() as ordered, SortedEntries() as changes:
-        with reading(files, intake) as entries:
+        with reading(files, intake, query) as entries:
             ordered.extend(entries)
         with progress("Replaying", intake.records) as advance:
             changes.extend(filter(query.matches, run.changes(_counted(ordered, advance))))

@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 
@@ -10,6 +10,7 @@ from webhook.audit.page import format_hours
 from webhook.audit.query import devices_of, outcome_of
 from webhook.audit.reading import Entry, format_time
 from webhook.audit.replay import Replay
+from webhook.audit.usage import HOURS
 from webhook.cli.display import VERDICT_COLOURS, echo, heading, table
 from webhook.cli.terminal import styled
 from webhook.model.raw import Json
@@ -101,6 +102,11 @@ def report_lines(report: Json) -> list[str]:
     if hours:
         titles = ("QUEUE", "RESOURCE", ">HOURS", ">BORROWED", ">OF QUOTA", ">PEAK", ">QUOTA")
         lines += ["", heading("GPU-hours"), *table(titles, hours, "  ")]
+    for key in ("user", "namespace", "flavor") if hours else ():
+        rows_of_key = sorted(report["usage"][key], key=lambda each: -each["hours"])
+        lines += ["", heading(f"GPU-hours by {key}"), *usage_lines([key], rows_of_key[:_MAX_USERS], "  ")]
+        if len(rows_of_key) > _MAX_USERS:
+            lines.append(f"  and {len(rows_of_key) - _MAX_USERS} more; `audit usage` lists all")
     if evictions := report["evictionsByReason"]:
         lines += ["", heading("Evictions by reason"), *table(("", ">"), evictions.items(), "  ")]
     if verdicts["deny"]:
@@ -113,6 +119,12 @@ def report_lines(report: Json) -> list[str]:
         if len(users) > _MAX_USERS:
             lines.append(f"  and {len(users) - _MAX_USERS} more; -o json lists all")
     return lines
+
+
+def usage_lines(by: Sequence[str], rows: list[Json], indent: str = "") -> list[str]:
+    header = (*map(str.upper, by), "RESOURCE", ">HOURS", ">OWN", ">BORROWED", ">LOST")
+    cells = ((*(row[key] for key in (*by, "resource")), *(format_hours(row[key]) for key in HOURS)) for row in rows)
+    return table(header, cells, indent)
 
 
 def echo_changes(changes: Iterable[Entry]) -> int:

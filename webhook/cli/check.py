@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from webhook.admission.preview import Preview
-from webhook.cli.options import Cluster, cluster_options, output_option, policy_option, read_policy
+from webhook.cli.options import Cluster, cluster_options, optional_policy_option, output_option
 from webhook.cli.terminal import echo_json, styled
 from webhook.cli.typos import slips_in
 from webhook.files.documents import STDIN, Document, read_documents
@@ -32,7 +32,7 @@ _COLOURS = {"admit": "green", "wait": "yellow", "deny": "red", "skip": "bright_b
     help="A manifest, a folder of them, or - for standard input.",
 )
 @click.argument("more_files", nargs=-1, metavar="[FILE]...")
-@policy_option
+@optional_policy_option
 @cluster_options
 @click.option("-n", "--namespace", default="default", metavar="NS", help="For manifests that name no namespace.")
 @click.option("--user", default="", metavar="NAME", help="The submitter, for perUser caps and userFairness.")
@@ -40,7 +40,7 @@ _COLOURS = {"admit": "green", "wait": "yellow", "deny": "red", "skip": "bright_b
 def check(
     files: tuple[str, ...],
     more_files: tuple[str, ...],
-    policy_dir: Path,
+    policy_dir: Path | None,
     cluster: Cluster,
     namespace: str,
     user: str,
@@ -60,7 +60,7 @@ def check(
         raise click.UsageError("Name a manifest with -f FILE, or -f - for standard input.")
     if STDIN in sources and STDIN in cluster.files:
         raise click.UsageError("Standard input can hold the manifests or the cluster, not both.")
-    policy = read_policy(policy_dir)
+    policy = cluster.policy(policy_dir)
     documents = list(read_documents(sources))
     if not documents:
         raise unusable(", ".join(sources), "holds no objects")

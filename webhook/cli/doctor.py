@@ -12,7 +12,6 @@ from webhook.cli.options import (
     optional_policy_option,
     output_option,
     own_namespace_option,
-    read_policy,
 )
 from webhook.cli.terminal import echo_json, styled
 from webhook.diagnosis.doctor import examine
@@ -31,7 +30,7 @@ _MAX_OF_A_CHECK = 10
     "--cert-dir", type=click.Path(path_type=Path), metavar="DIR", help="Also check the tls.crt in this folder."
 )
 @output_option
-def doctor(policy_dir: Path | None, cluster: Cluster, namespace: str, cert_dir: Path | None, output: str) -> None:
+def doctor(policy_dir: Path | None, cluster: Cluster, cert_dir: Path | None, output: str) -> None:
     """Look for faults in the GPU nodes, the quotas and gpuwarden's own registration.
 
     Exits with 1 on an error or a warning; a note does not count.
@@ -41,7 +40,7 @@ def doctor(policy_dir: Path | None, cluster: Cluster, namespace: str, cert_dir: 
       gpuwarden doctor --policy policies --cluster examples/cluster
     """
     files = {str(cert_dir / CERT_FILE): read_bytes(cert_dir / CERT_FILE, MAX_MANIFEST_BYTES)} if cert_dir else {}
-    survey = cluster.survey(read_policy(policy_dir, namespace))
+    survey = cluster.survey(cluster.policy(policy_dir, required=False))
     faults = examine(survey, files)
     severities = Counter(each.severity for each in faults)
     if output == "json":

@@ -8,12 +8,15 @@ from collections.abc import Iterator
 import click
 
 from webhook.audit.lines import STDIN, log_files
+from webhook.audit.query import Query
 from webhook.audit.reading import Entry, Intake, read_entries
 from webhook.cli.display import note, progress
 
 
 @contextlib.contextmanager
-def reading(files: tuple[str, ...], intake: Intake, *, streams: bool = False) -> Iterator[Iterator[Entry]]:
+def reading(
+    files: tuple[str, ...], intake: Intake, query: Query | None = None, *, streams: bool = False
+) -> Iterator[Iterator[Entry]]:
     if not files and sys.stdin.isatty():
         raise click.UsageError("Name a log file or a folder of them, or pipe `kubectl logs` in.")
     sources = files or (STDIN,)
@@ -21,5 +24,5 @@ def reading(files: tuple[str, ...], intake: Intake, *, streams: bool = False) ->
     size = None if None in sizes else sum(filter(None, sizes))
     with progress("Reading", size, hidden=streams and sys.stdout.isatty()) as advance:
         yield read_entries(sources, intake, advance)
-    for remark in intake.remarks():
+    for remark in intake.remarks() + (intake.uncovered(query.since, query.until) if query else []):
         note(f"note: {remark}")

@@ -18,6 +18,7 @@ COMMANDS = (
     "doctor",
     "queues",
     "topology",
+    "dashboard",
     "snapshot",
     "policy",
     "audit",

@@ -13,7 +13,10 @@ import click
 from webhook.admission.registration import DEFAULT_NAME
 from webhook.audit.log import open_log_file
 from webhook.audit.rotation import Rotation
+from webhook.cli.addresses import address, listen_on
 from webhook.cli.options import Cluster, cluster_options, policy_option, read_policy, rotation_options
+from webhook.cli.replies import reply
+from webhook.diagnosis.answering import Answers
 from webhook.kube.api import Api
 from webhook.policy.compiled import DEFAULT_NAMESPACE
 from webhook.server.options import Options
@@ -26,16 +29,6 @@ from webhook.tls.renewal import Terms
 _PATH = click.Path(path_type=Path)
 _ANY_ADDRESS = ("0.0.0.0", "[::]")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-
-
-def _address(_: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-    if value is None:
-        return None
-    host, _colon, port = value.rpartition(":")
-    if not (host and port.isascii() and port.isdigit() and 0 < int(port) < 65536):
-        raise click.BadParameter("expected HOST:PORT, such as 127.0.0.1:8443", param=parameter)
-    # Kubernetes gives a pod's IPv6 address without brackets.
-    return f"[{host}]:{port}" if ":" in host and not host.startswith("[") else value
 
 
 def _lifetime(_: click.Context, parameter: click.Parameter, value: str) -> timedelta:
@@ -85,11 +78,11 @@ def _hosts(_: click.Context, parameter: click.Parameter, hosts: tuple[str, ...])
     callback=_lifetime,
     help="With --cert-secret: how long a serving certificate lasts. The CA lasts 20 times as long.",
 )
-@click.option("--listen", default="127.0.0.1:8443", show_default=True, metavar="HOST:PORT", callback=_address)
+@click.option("--listen", default="127.0.0.1:8443", show_default=True, metavar="HOST:PORT", callback=address)
 @click.option(
     "--advertise",
     metavar="HOST:PORT",
-    callback=_address,
+    callback=address,
     help="Where other replicas reach this one. Default: --listen.",
 )
 @click.option("--audit-log", type=_PATH, metavar="FILE", help="Default: standard output.")
@@ -164,6 +157,7 @@ def serve(
         client_names=client_names,
         drain_seconds=drain_seconds,
         keeping=Keeping(namespace, cert_secret, name, Terms(cert_hosts, cert_lifetime)) if cert_secret else None,
+        answer=partial(reply, Answers()),
     )
     # Whatever can be wrong with the input shows here, before gunicorn forks.
     state = cluster.from_files(read_policy(policy_dir, namespace))
@@ -174,7 +168,7 @@ def serve(
     certificates = Certificates(cert_dir, client_ca)
     if audit_log:
         os.close(open_log_file(audit_log))
-    _check_free(listen)
+    listen_on(listen).close()
     logging.info("serving policy %s on https://%s", state.policy.revision, listen)
     Server(options, state, certificates).run()
 
@@ -187,12 +181,3 @@ def _reachable(listen: str) -> str:
         return f"{socket.gethostbyname(socket.gethostname())}:{port}"
     except OSError:
         raise click.UsageError(f"{listen} is no address that another replica could use; add --advertise.") from None
-
-
-def _check_free(listen: str) -> None:
-    host, _, port = listen.rpartition(":")
-    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
-    try:
-        socket.create_server((host.strip("[]"), int(port)), family=family).close()
-    except OSError as error:
-        raise click.BadParameter(f"cannot listen on {listen}: {error.strerror}", param_hint="--listen") from None

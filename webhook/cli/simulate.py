@@ -71,7 +71,7 @@ def _node_changes(_: click.Context, parameter: click.Parameter, values: tuple[st
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="DIR...",
-    help="A folder of policy files; several are shown side by side. Default: $GPUWARDEN_POLICY.",
+    help="A folder of policy files; several are shown side by side. Default: $GPUWARDEN_POLICY, or the one in force.",
 )
 @cluster_options
 @click.option("--trace", metavar="FILE", help="CSV with the columns name, queue, submit, duration, pods and gpus.")
@@ -114,7 +114,7 @@ def simulate(
         --cluster examples/simulate/nodes.yaml --trace examples/simulate/trace.csv
     """
     policy_dirs = policy_dirs or tuple(map(Path, filter(None, [os.environ.get("GPUWARDEN_POLICY")])))
-    if not policy_dirs:
+    if not (policy_dirs or cluster.api):
         raise click.UsageError("Name a policy with --policy DIR.")
     if bool(trace) == bool(logs):
         raise click.UsageError("Give the history with either --trace FILE or --audit FILE.")
@@ -128,6 +128,7 @@ def simulate(
             path, flag, (*sources, *cluster.files, *(file for each in policy_dirs for file in files_under(each)))
         )
     policies = {str(each): read_policy(each) for each in dict.fromkeys(policy_dirs)}
+    policies = policies or {"in force": cluster.policy(None)}
     first = next(iter(policies.values()))
     with contextlib.closing(cluster.documents(first)) as found:
         documents = list(found)

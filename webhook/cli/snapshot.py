@@ -7,7 +7,7 @@ import click
 import yaml
 
 from webhook.cli.display import echo_array
-from webhook.cli.options import Cluster, cluster_options, optional_policy_option, own_namespace_option, read_policy
+from webhook.cli.options import Cluster, cluster_options, optional_policy_option, own_namespace_option
 from webhook.diagnosis.snapshots import snapshot_of
 
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -20,7 +20,7 @@ _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 @click.option(
     "-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", help="json is quicker to write and to read."
 )
-def snapshot(policy_dir: Path | None, cluster: Cluster, namespace: str, output: str) -> None:
+def snapshot(policy_dir: Path | None, cluster: Cluster, output: str) -> None:
     """Print the cluster as a file for --cluster, with no env values, commands or secrets.
 
     It serves any policy. Given --cluster, it cleans saved kubectl output in the same way.
@@ -30,7 +30,7 @@ def snapshot(policy_dir: Path | None, cluster: Cluster, namespace: str, output: 
       gpuwarden snapshot --kubeconfig FILE > cluster.yaml
     """
     # Whole before any of it is printed: half a snapshot would pass for an emptier cluster.
-    policy = read_policy(policy_dir, namespace)
+    policy = cluster.policy(policy_dir, required=False)
     objects = snapshot_of(cluster.documents(policy), policy)
     if output == "json":
         echo_array(objects)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from webhook.cli.display import bar, echo, heading, table
-from webhook.cli.options import Cluster, cluster_options, output_option, policy_option, read_policy
+from webhook.cli.options import Cluster, cluster_options, optional_policy_option, output_option
 from webhook.cli.terminal import echo_json
 from webhook.diagnosis.topology import topology_records
 from webhook.files.errors import unusable
@@ -16,22 +16,24 @@ from webhook.model.text import counted, suggestion
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[FLAVOR]...")
-@policy_option
+@optional_policy_option
 @cluster_options
 @click.option("--gpus-per-pod", type=click.IntRange(1), default=1, show_default=True, metavar="N", help="Of the gang.")
 @click.option("--depth", type=click.IntRange(0), metavar="N", help="Draw only this many levels of the tree.")
 @output_option
 def topology(
-    names: tuple[str, ...], policy_dir: Path, cluster: Cluster, gpus_per_pod: int, depth: int | None, output: str
+    names: tuple[str, ...], policy_dir: Path | None, cluster: Cluster, gpus_per_pod: int, depth: int | None, output: str
 ) -> None:
     """Draw the free GPUs of each flavor as a tree, with the largest gang that fits at each level.
 
     Only GPUs are counted: quota, CPU and memory are left to `check`. The bar shows what is taken.
     """
-    policy = read_policy(policy_dir)
+    policy = cluster.policy(policy_dir)
     for name in names:
         if name not in policy.flavors:
-            raise unusable(policy_dir, f"has no flavor {name}{suggestion(name, policy.flavors)}")
+            raise unusable(
+                policy_dir or "the policy in force", f"has no flavor {name}{suggestion(name, policy.flavors)}"
+            )
     records = [
         each
         for each in topology_records(cluster.survey(policy).state, gpus_per_pod)

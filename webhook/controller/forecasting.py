@@ -26,4 +26,4 @@ class Forecaster:
         finally:
             self._due = started + max(_LEAST_PAUSE_SECONDS, (clock.monotonic() - started) / _SHARE_OF_TIME)
             with self._assumptions.shared.locked():
-                self._events.estimates = estimates
+                self._events.estimates = self._assumptions.shared.estimates = estimates

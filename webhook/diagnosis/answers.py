@@ -54,8 +54,8 @@ class Answer:
             "queue": self.queue or None,
             "position": self.position or None,
             "ahead": self.ahead,
-            "latestStart": _timestamp(self.latest_start),
-            "estimatedStart": _timestamp(self.estimated_start),
+            "latestStart": timestamp_of(self.latest_start),
+            "estimatedStart": timestamp_of(self.estimated_start),
             "quota": self.quota,
             "holders": self.holders,
             "nodes": self.nodes,
@@ -64,7 +64,7 @@ class Answer:
         }
 
 
-def _timestamp(moment: int) -> str | None:
+def timestamp_of(moment: int) -> str | None:
     return f"{format_timestamp(moment)[:19]}Z" if moment else None
 
 

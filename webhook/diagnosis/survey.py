@@ -1,6 +1,6 @@
 """One look at a cluster: the engine's state, and the objects that explanations need beyond it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -13,6 +13,7 @@ from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.workload import POD_RESOURCE, Identity
 from webhook.plugins.registry import PLUGINS
 from webhook.policy.compiled import Policy
+from webhook.simulation.forecast import estimate_starts, present_of
 from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
 from webhook.state.loading import fill
@@ -31,6 +32,11 @@ class Survey:
     workloads: dict[Identity, Json] = field(default_factory=dict)
     # Doctor's kinds, and Events. A kind that was not looked for has no entry.
     others: dict[str, list[Json]] = field(default_factory=dict)
+    # The one namespace whose names the asker may learn; empty for all.
+    confined_to: str = ""
+    # The state is the leader's own, so nothing may be tried out on it.
+    is_shared: bool = False
+    forecast: Mapping[Identity, int] | None = None
 
     @property
     def policy(self) -> Policy:
@@ -44,12 +50,21 @@ class Survey:
     def adapter(self, identity: Identity) -> Adapter:
         return self.state.kinds.by_resource[identity.resource]
 
+    def estimates(self, only: Identity | None = None) -> Mapping[Identity, int]:
+        """When waiters may start, in Unix microseconds."""
+        if self.forecast is not None:
+            return self.forecast
+        present = present_of(self.state)
+        return estimate_starts(present, only) if present else {}
+
     def created(self, identity: Identity) -> datetime | None:
         return moment(Raw(self.workloads.get(identity)).at("metadata").text("creationTimestamp"))
 
     def age(self, identity: Identity) -> float | None:
-        created = self.created(identity)
-        return (self.now - created).total_seconds() if created else None
+        if created := self.created(identity):
+            return (self.now - created).total_seconds()
+        record = self.state.record(identity) if self.is_shared else None
+        return self.now.timestamp() - at / MICROSECONDS if record and (at := record.seniority.queued_at) else None
 
 
 def take_survey(policy: Policy, documents: Iterable[Document]) -> Survey:

@@ -1,11 +1,13 @@
 """From what someone typed, such as job/train, to the objects that it names."""
 
+from webhook.diagnosis.privacy import is_visible
 from webhook.diagnosis.survey import Survey, reference_to
 from webhook.files.errors import unusable
 from webhook.model.raw import quoted
 from webhook.model.text import listed, suggestion
 from webhook.model.workload import GANG_RESOURCE, Identity
 from webhook.state.cluster import ClusterState
+from webhook.state.records import JobRecord
 from webhook.state.stale import stale_kinds
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.controllers import CONTROLLER_TYPES
@@ -43,21 +45,20 @@ def find_targets(survey: Survey, reference: str, namespace: str) -> list[Identit
         return owned
     # A job object before a pod of the same name.
     for adapter in sorted(adapters, key=lambda each: each.is_pod):
-        if (identity := Identity(adapter.resource, namespace, name)) in survey.workloads:
+        if state.record(identity := Identity(adapter.resource, namespace, name)):
             return [identity]
     raise unusable(reference, _not_found(survey, {each.resource for each in adapters}, name, namespace, owner))
 
 
-def pods_of(state: ClusterState, uid: str) -> list[Identity]:
+def pods_of(state: ClusterState, root: JobRecord) -> list[Identity]:
     """Its own pods and those of the job objects below it, less the finished ones."""
-    if (job := state.job(uid)) and job.gang:
-        return sorted(each.identity for each in state.members.of(job.identity) if not each.finished)
+    if root.gang:
+        return sorted(each.identity for each in state.members.of(root.identity) if not each.finished)
+    uids = {root.uid, *state.owners.below(root.uid)}
     return sorted(
         identity
         for identity, pod in state.pods.items()
-        if pod.owner
-        and not pod.finished
-        and (pod.owner.uid == uid or ((job := state.job(pod.owner.uid)) and job.owner and job.owner.uid == uid))
+        if pod.owner and pod.owner.uid in uids and not pod.finished and identity.namespace == root.identity.namespace
     )
 
 
@@ -83,9 +84,9 @@ def _gangs_of(state: ClusterState, kind: str, name: str, namespace: str) -> list
 
 def _owned_by(state: ClusterState, kind: str, name: str, namespace: str) -> list[Identity]:
     found = []
-    for identity in (*state.jobs, *state.pods):
+    for identity in [each for kind in (state.jobs, state.pods) for each in kind if each.namespace == namespace]:
         record = state.record(identity)
-        if record and record.owner and identity.namespace == namespace and not record.finished:
+        if record and record.owner and not record.finished:
             owner = (record.owner.kind, record.owner.name)
             if kind == "Deployment" and owner[0] == "ReplicaSet":
                 owner = (kind, owner[1].rpartition("-")[0])
@@ -107,9 +108,10 @@ def _not_found(survey: Survey, resources: set[str], name: str, namespace: str, o
         )
     if unreadable := sorted(resources & stale_kinds(survey.state).keys()):
         return f"not found, but {listed(unreadable)} cannot be listed: `gpuwarden doctor` says why"
-    if elsewhere := [each for each in survey.workloads if each.name == name]:
+    known = [each for kind in (survey.state.jobs, survey.state.pods) for each in kind if is_visible(survey, each[1])]
+    if elsewhere := [each for each in known if each.name == name]:
         return f"not found in namespace {namespace}; did you mean {listed(map(reference_to, sorted(elsewhere)), 3)}?"
-    names = [each.name for each in survey.workloads if each.namespace == namespace and each.resource in resources]
+    names = [each.name for each in known if each.namespace == namespace and each.resource in resources][:2000]
     return (
         f"not found in namespace {namespace}{suggestion(name, names)}. A refused workload is never stored: "
         "`gpuwarden check -f FILE` repeats the answer, and `gpuwarden audit list --verdict deny` has the original"

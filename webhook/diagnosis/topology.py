@@ -30,10 +30,11 @@ def nodes_of(state: ClusterState, flavor: Flavor) -> list[Node]:
 
 
 def topology_records(state: ClusterState, per_pod: int) -> list[Json]:
-    return [_tree(state, flavor, resource, per_pod) for flavor, resource in accelerator_flavors(state)]
+    flavors = accelerator_flavors(state)
+    return [tree_of(state, nodes_of(state, flavor), flavor, resource, per_pod) for flavor, resource in flavors]
 
 
-def _tree(state: ClusterState, flavor: Flavor, resource: str, per_pod: int) -> Json:
+def tree_of(state: ClusterState, nodes: list[Node], flavor: Flavor, resource: str, per_pod: int) -> Json:
     # A pod that uses the flavor tolerates its taints, and GPU pods commonly tolerate their resource's name.
     expected = (Toleration(key, "Exists") for key in (resource, *(each.key for each in flavor.taints)))
     usable = NodeFilter(tolerations=(*flavor.tolerations, *expected), levels=flavor.levels)
@@ -44,7 +45,7 @@ def _tree(state: ClusterState, flavor: Flavor, resource: str, per_pod: int) -> J
                 tuple(node.labels.get(each, "(no label)") for each in levels),
                 _leaf(state, node, resource, usable, per_pod),
             )
-            for node in nodes_of(state, flavor)
+            for node in nodes
             if node.capacity.get(resource)
         ),
         key=lambda each: each[0],

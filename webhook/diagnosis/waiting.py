@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from webhook.diagnosis import nodes
 from webhook.diagnosis.answers import Answer, advice_for_node, advice_for_obstacle
+from webhook.diagnosis.privacy import visible_titles
 from webhook.diagnosis.queues import holders, pairs_of, quota_record
 from webhook.diagnosis.survey import Survey
 from webhook.diagnosis.turns import others_started
@@ -32,7 +33,6 @@ from webhook.model.workload import Identity, PodSet, Workload
 from webhook.policy.compiled import ANY_FLAVOR
 from webhook.scheduler.latest_start import latest_start, waits_for_work_to_end
 from webhook.scheduler.pending import decide_pending, with_victims
-from webhook.simulation.forecast import estimate_starts, present_of
 from webhook.state.pending import PendingWorkload
 from webhook.state.snapshot import Snapshot
 from webhook.workloads.kinds import title_of
@@ -61,15 +61,16 @@ def decide_as_new(survey: Survey, workload: Workload) -> Decision:
 
 def explain_waiter(survey: Survey, pending: PendingWorkload) -> Answer:
     state, workload = survey.state, pending.workload
-    ahead = [title_of(each.identity) for each in state.pending.line(pending.queue) if each.key < pending.key]
-    answer = Answer(pending.identity, "waiting", "", queue=pending.queue, position=len(ahead) + 1, ahead=ahead)
+    ahead = [each.identity for each in state.pending.line(pending.queue) if each.key < pending.key]
+    answer = Answer(pending.identity, "waiting", "", queue=pending.queue, position=len(ahead) + 1)
+    answer.ahead = visible_titles(survey, ahead)
     if not survey.has_policy:
         answer.summary = f"{workload.title} waits in gpuwarden's line. Without the policy, it cannot be told what for."
         answer.reason, answer.advice = "NoPolicy", [NEEDS_POLICY]
         return answer
     now = Instant(round(survey.now.timestamp() * MICROSECONDS), 0.0)
     decision = decide_pending(pending, state, now)
-    if decision.verdict == Verdict.ADMIT and _loses_its_turn(survey, answer, pending, now):
+    if decision.verdict == Verdict.ADMIT and not survey.is_shared and _loses_its_turn(survey, answer, pending, now):
         return answer
     decision = with_victims(decision, pending, state, now)
     restarting = next((each for each in decision.obstacles if isinstance(each, Restarting)), None)
@@ -104,13 +105,13 @@ def _loses_its_turn(survey: Survey, answer: Answer, pending: PendingWorkload, no
         decision = decide_pending(pending, survey.state, now) if first else None
     if decision is None or decision.verdict == Verdict.ADMIT:
         return False
-    behind = f"behind {counted(len(answer.ahead), 'other')}" if answer.ahead else "behind other queues' work"
+    behind = f"behind {counted(answer.position - 1, 'other')}" if answer.ahead else "behind other queues' work"
     answer.reason, answer.summary = decision.reason, f"{pending.workload.title} waits for its turn, {behind}."
     answer.details.append(
         f"It fits what is free now, but that goes to {listed(map(title_of, dict.fromkeys(first)), 5)} first."
     )
     _add_start(survey, answer, pending, decision)
-    answer.advice += advice_for_obstacle(BehindInLine(pending.queue, len(answer.ahead)))
+    answer.advice += advice_for_obstacle(BehindInLine(pending.queue, answer.position - 1))
     if isinstance(resolved := resolve(pending.workload, survey.state), ResolvedWorkload):
         add_quota(survey, answer, resolved, set())
     return True
@@ -120,8 +121,8 @@ def _add_start(survey: Survey, answer: Answer, pending: PendingWorkload, decisio
     if not waits_for_work_to_end(decision):
         return
     state, identity = survey.state, pending.identity
-    present, latest = present_of(state), latest_start(pending, decision, state)
-    estimate = estimate_starts(present, only=identity).get(identity, 0) if present else 0
+    latest, estimate = latest_start(pending, decision, state), survey.estimates(identity).get(identity, 0)
+    estimate *= estimate > state.wall()
     answer.latest_start, answer.estimated_start = latest, min(estimate, latest or estimate)
     answer.details += describe_start(latest, estimate, state.wall()) or [
         "No start time can be given: neither time limits nor finished jobs tell when the work in its way will end."

@@ -7,7 +7,7 @@ from webhook.diagnosis.answers import SETTLED, Answer, mend_node
 from webhook.diagnosis.nodes import outage_of
 from webhook.diagnosis.pending import explain_pending
 from webhook.diagnosis.survey import Survey
-from webhook.diagnosis.targets import pods_of
+from webhook.diagnosis.targets import find_targets, pods_of
 from webhook.diagnosis.waiting import (
     NEEDS_POLICY,
     add_decision,
@@ -41,6 +41,12 @@ Events = Callable[[str, str], list[Json]]
 _FAILED = "reason=FailedCreate"
 
 
+def explain_reference(survey: Survey, reference: str, namespace: str, events: Events) -> Answer:
+    targets = find_targets(survey, reference, namespace)
+    is_named = [each.name for each in targets] == [reference.rpartition("/")[2]]
+    return (explain_some if is_named else explain_owned)(survey, targets, events)
+
+
 def explain(survey: Survey, identity: Identity, events: Events) -> Answer:
     record = survey.state.record(identity)
     assert record
@@ -59,12 +65,12 @@ def explain_owned(survey: Survey, identities: list[Identity], events: Events) ->
     for title, controller, live in owners.short_of_pods(namespace, service) if service else ():
         summary = f"{title} has {live} of its {counted(controller.replicas or 0, 'pod')}: it could not make the rest."
         advice = f"It retries by itself. For the cause: kubectl get events -n {namespace} --field-selector {_FAILED}"
-        details = _latest_warnings(events, namespace, controller.uid)
+        details = latest_warnings(events, namespace, controller.uid)
         return Answer(identities[0], "podless", summary, "PodsMissing", details, advice=[advice])
     return answer
 
 
-def _latest_warnings(events: Events, namespace: str, uid: str) -> list[str]:
+def latest_warnings(events: Events, namespace: str, uid: str) -> list[str]:
     latest = sorted(events(namespace, uid), key=lambda each: Raw(each).text("lastTimestamp"))[-2:]
     return [f"{Raw(each).text('reason')}: {Raw(each).text('message')}" for each in latest]
 
@@ -99,8 +105,8 @@ def saved_events(survey: Survey) -> Events:
 
 
 def _runs(survey: Survey, identity: Identity) -> bool:
-    phase = Raw(survey.workloads[identity]).at("status").text("phase")
-    return identity in survey.state.pods and phase == "Running" and not _lost_node(survey, identity)
+    pod = survey.state.pods.get(identity)
+    return bool(pod and pod.started and not _lost_node(survey, identity))
 
 
 def _lost_node(survey: Survey, identity: Identity) -> str:
@@ -125,7 +131,7 @@ def _explain_job(survey: Survey, job: JobRecord, events: Events) -> Answer:
     if job.stamp and job.stamp.state == State.WAITING and not job.unadopted:
         return _explain_out_of_line(survey, identity, job.stamp.queue)
     manager = job.adapter.managed_by(Raw(survey.workloads[identity]))
-    if manager and not pods_of(survey.state, job.uid):
+    if manager and not pods_of(survey.state, job):
         summary = f"{title_of(identity)} is managed by {manager}, and has no pods in this cluster."
         advice = "gpuwarden leaves it alone. Ask that controller where it runs."
         return Answer(identity, "podless", summary, "ManagedElsewhere", advice=[advice])
@@ -133,7 +139,7 @@ def _explain_job(survey: Survey, job: JobRecord, events: Events) -> Answer:
         return explain_suspended(survey, identity)
     if growth := _explain_growth(survey, job):
         return growth
-    pods, wanted = pods_of(survey.state, job.uid), sum(job.counts.values())
+    pods, wanted = pods_of(survey.state, job), sum(job.counts.values())
     if not all(_runs(survey, each) for each in pods):
         return replace(explain_some(survey, pods, events), identity=identity)
     if len(pods) >= wanted:
@@ -146,7 +152,7 @@ def _explain_job(survey: Survey, job: JobRecord, events: Events) -> Answer:
     summary = (
         f"{title_of(identity)} has {len(pods)} of its {counted(wanted, 'pod')}: its controller has not made the rest."
     )
-    answer = Answer(identity, "podless", summary, "PodsMissing", _latest_warnings(events, identity.namespace, job.uid))
+    answer = Answer(identity, "podless", summary, "PodsMissing", latest_warnings(events, identity.namespace, job.uid))
     if not job.stamp and not pods and survey.has_policy:
         workload = stored_workload(survey, identity)
         decision = decide_as_new(survey, workload)

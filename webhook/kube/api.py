@@ -1,5 +1,6 @@
 """Raw JSON calls through the Kubernetes client, each with a timeout."""
 
+import contextlib
 import os
 import threading
 from collections.abc import Iterator, Mapping
@@ -25,6 +26,8 @@ MERGE_PATCH = "application/merge-patch+json"
 PAGE_SIZE = 1000
 _CONNECT_SECONDS = 3.0
 _CONNECTIONS = 64
+_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_UNUSABLE = (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError)
 
 Query = Mapping[str, str | int]
 
@@ -44,6 +47,16 @@ class Connection:
 
     kubeconfig: str | None = None
     context: str | None = None
+
+    def namespace(self) -> str:
+        """The one that kubectl would use."""
+        with contextlib.suppress(*_UNUSABLE):
+            if not self.kubeconfig:
+                return _OWN_NAMESPACE.read_text().strip()
+            contexts, current = config.list_kube_config_contexts(self.kubeconfig)
+            chosen = next((each for each in contexts if each["name"] == self.context), current)
+            return str(chosen["context"].get("namespace") or "default")
+        return "default"
 
 
 class Api:
@@ -177,7 +190,7 @@ def _connect(connection: Connection) -> Any:
             config.load_kube_config(connection.kubeconfig, connection.context, settings, persist_config=False)
         else:
             config.load_incluster_config(settings)
-    except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError) as error:
+    except _UNUSABLE as error:
         raise unusable(connection.kubeconfig or "the service account", f"is not a usable kubeconfig: {error}") from None
     settings.connection_pool_maxsize = _CONNECTIONS
     settings.retries = False

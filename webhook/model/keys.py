@@ -8,6 +8,8 @@ GATE = "gpuwarden.io/admission"
 HOLD = "gpuwarden.io/hold"
 # On a Deployment, a CronJob and their like: who created it.
 SUBMITTER = "gpuwarden.io/submitter"
+# On a dry run of a pod: a question, which is answered in the refusal.
+ASK = "gpuwarden.io/ask"
 # On a RayJob that we have suspended, and will resume once its cluster has gone.
 EVICTED = "gpuwarden.io/evicted"
 # The label of a ControllerRevision that stands for a gang, and the annotations that hold what can change of it.

@@ -18,8 +18,8 @@ from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.custom_resources import define
 from webhook.sandbox.kubelet import Kubelet, add_nodes
-from webhook.sandbox.processes import wait_until
-from webhook.sandbox.replicas import LocalReplica, register
+from webhook.sandbox.processes import LOOPBACK, Process, free_port, wait_until
+from webhook.sandbox.replicas import GPUWARDEN, LocalReplica, register
 
 _COLUMNS = (
     "POD:.metadata.name,NODE:.spec.nodeName,SCHEDULER:.spec.schedulerName,"
@@ -121,7 +121,7 @@ def demo(keep: bool) -> None:
             plane, replica = _set_up(folder, stack)
             _tour(Tour(plane))
             if keep:
-                _keep_running(plane, replica)
+                _keep_running(plane, replica, _start_dashboard(plane, folder, stack))
     except (SandboxError, InputError) as error:
         sys.exit(f"error: {error}")
     click.echo(
@@ -148,7 +148,22 @@ def _set_up(folder: Path, stack: contextlib.ExitStack) -> tuple[ControlPlane, Lo
     return plane, replica
 
 
-def _keep_running(plane: ControlPlane, replica: LocalReplica) -> None:
+def _start_dashboard(plane: ControlPlane, folder: Path, stack: contextlib.ExitStack) -> str:
+    listen = f"{LOOPBACK}:{free_port()}"
+    command = [*GPUWARDEN, "dashboard", f"--kubeconfig={plane.kubeconfig}", f"--listen={listen}"]
+    dashboard = Process(command, folder / "dashboard.log")
+    stack.callback(dashboard.kill)
+
+    def is_up() -> bool:
+        dashboard.require_running()
+        return listen in dashboard.log.read_text()
+
+    wait_until(is_up, "the dashboard")
+    return f"http://{listen}/"
+
+
+def _keep_running(plane: ControlPlane, replica: LocalReplica, dashboard: str) -> None:
+    click.echo(f"\nThe dashboard is at {dashboard}")
     click.echo("\nIn another terminal:")
     programs = ":".join(str(Path(each).parent) for each in (plane.programs["kubectl"], sys.executable))
     settings = {"KUBECONFIG": plane.kubeconfig, "GPUWARDEN_POLICY": Path("policies").resolve(), "PATH": programs}

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from webhook.admission.questions import Answerer
 from webhook.admission.registration import DEFAULT_NAME
 from webhook.audit.rotation import Rotation
 from webhook.kube.api import Connection
@@ -28,3 +29,4 @@ class Options:
     drain_seconds: float = 2.0
     # None when something else fills `cert_dir`.
     keeping: Keeping | None = None
+    answer: Answerer | None = None

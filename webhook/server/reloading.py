@@ -15,6 +15,8 @@ class PolicyReloader:
         self.failures = 0
         # Why the folder is not the policy in force; empty when it is.
         self.error = ""
+        # The files of the policy in force.
+        self.in_force: dict[str, bytes] = {}
         self._folder, self._shared = folder, shared
         self._last_seen = self._last_tried = shared.policy.revision
 
@@ -24,6 +26,8 @@ class PolicyReloader:
         try:
             files = read_policy_files(self._folder)
             revision = revision_of(files)
+            if revision == current.revision:
+                self.in_force = files
             settled, self._last_seen = revision == self._last_seen, revision
             if not settled or revision == self._last_tried:
                 return
@@ -36,6 +40,7 @@ class PolicyReloader:
         if revision != current.revision:
             with self._shared.locked() as state:
                 state.set_policy(policy)
+            self.in_force = files
             log.info("policy %s is in force", revision)
             for warning in policy.warnings:
                 log.warning("%s", warning)

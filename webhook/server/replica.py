@@ -10,8 +10,10 @@ from webhook.admission.admitter import Admitter
 from webhook.admission.assumptions import Assumptions
 from webhook.audit.log import AuditLog
 from webhook.audit.recorder import Recorder
+from webhook.audit.updates import UsageUpdates
 from webhook.controller.expiry import expire_assumed
 from webhook.controller.loop import Controller, repeat
+from webhook.controller.policy_in_force import Publisher
 from webhook.controller.registration import REGISTRATION_SECONDS, sync_registration
 from webhook.kube.api import Api
 from webhook.kube.events import Events
@@ -26,6 +28,7 @@ from webhook.server.metrics import Metrics
 from webhook.server.options import Options
 from webhook.server.release_log import ReleaseLog
 from webhook.server.reloading import PolicyReloader
+from webhook.server.usage_log import UsageLog
 from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
 from webhook.state.leadership import Offline
@@ -36,6 +39,7 @@ from webhook.tls.keeper import Keeper
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
+_USAGE_SECONDS = 0.25
 _WORKLOADS_PER_POLL = 1000
 
 
@@ -47,6 +51,7 @@ class Replica:
         self.shared = SharedState(state)
         self.metrics = Metrics(self.shared)
         self.audit_log = AuditLog(options.audit_log, options.audit_rotation)
+        self._usage_updates = UsageUpdates()
         self.reloader = PolicyReloader(options.policy_dir, self.shared)
         self.draining = False
         self.informers: Informers | None = None
@@ -64,7 +69,9 @@ class Replica:
         clock = Clock()
         self._recorder = recorder = Recorder(self.shared, clock, self._audit)
         self.assumptions = Assumptions(self.shared, self.leadership or Offline(self.shared), clock)
-        self.dispatcher = Dispatcher(Admitter(self.assumptions, recorder), self.leadership, certificates)
+        self.dispatcher = Dispatcher(
+            Admitter(self.assumptions, recorder, options.answer), self.leadership, certificates
+        )
         self._stop = threading.Event()
         # The revision that the registration was last compared with, and when to compare again.
         self._registration_seen = (state.policy.revision, 0.0)
@@ -85,10 +92,13 @@ class Replica:
             self._thread("lease", self.leadership.run)
             self._every(_POLL_SECONDS, "releases", self._release_log.catch_up)
             self._every(_POLL_SECONDS, "running", self._keep_up)
+            self._every(_USAGE_SECONDS, "usage", UsageLog(self.assumptions, self._usage_updates).tick)
             self._thread("events", events.run)
             self._thread("scheduler", controller.run)
             self._every(_POLL_SECONDS, "forecast", controller.forecaster.tick)
             self._every(_POLL_SECONDS, "registration", self._keep_registration_current)
+            publisher = Publisher(self.api, self.options.namespace, self.options.name, self.leadership)
+            self._every(_POLL_SECONDS, "publishing", lambda: publisher.tick(self.reloader.in_force))
         if self.keeper and self.options.keeping:
             seconds = min(REGISTRATION_SECONDS, self.options.keeping.terms.poll_seconds)
             self._every(seconds, "keeper", self.keeper.tick)
@@ -128,7 +138,7 @@ class Replica:
 
     def _audit(self, record: Json) -> None:
         self.metrics.count(record)
-        self.audit_log.write(record)
+        self.audit_log.write(self._usage_updates.attach(record))
 
     def _thread(self, name: str, run: Callable[[threading.Event], None]) -> None:
         threading.Thread(target=run, args=(self._stop,), name=name, daemon=True).start()

@@ -78,7 +78,7 @@ class Accounts:
             info = self.workloads.open(uid)
             known = info.release.charge if info.release else NO_CHARGE
             if sum(charge.values()) > sum(known.values()):
-                info.release = Release(identity, uid, next(iter(charge)).queue, charge)
+                info.release = Release(identity, uid, next(iter(charge)).queue, charge, None, info.seniority.submitter)
             if info.release and isinstance(job := info.record, JobRecord):
                 info.release = info.release._replace(top_owner=job.top_owner)
 

@@ -108,6 +108,7 @@ class PodRecord:
     member: Member | None = None
     succeeded: bool = False
     claims: PodClaims | None = None
+    started: bool = False
 
     @property
     def adapter(self) -> Adapter:
@@ -221,6 +222,7 @@ def read_pod(raw: Raw) -> PodRecord:
         member=read_member(raw, shaped=bool(waiting)) if may_be_member else None,
         succeeded=finished and raw.at("status").text("phase") == "Succeeded",
         claims=claims,
+        started=raw.at("status").text("phase") == "Running",
     )
 
 

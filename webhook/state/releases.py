@@ -13,3 +13,4 @@ class Release(NamedTuple):
     # The most that it was charged.
     charge: Charge
     top_owner: Owner | None = None
+    submitter: str = ""

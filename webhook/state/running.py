@@ -25,6 +25,8 @@ class RunningIndex:
         self.limited: dict[str, Running] = {}
         self.endless_usage: dict[QuotaKey, int] = {}
         self.last_admitted_at = 0
+        # For a reader that sets it: the UIDs of the workloads that have changed.
+        self.refreshed: set[str] | None = None
         self._workloads, self._describe = workloads, describe
         self._by_queue: dict[str, dict[str, Running]] = {}
         self._by_node: dict[str, dict[str, Running]] = {}
@@ -51,6 +53,8 @@ class RunningIndex:
         for _ in range(len(changed) if most is None else min(most, len(changed))):
             uid = changed.pop()
             roots.add(uid)
+            if self.refreshed is not None:
+                self.refreshed.add(uid)
             if before := self._root_of.pop(uid, ""):
                 del self._members[before][uid]
                 roots.add(before)

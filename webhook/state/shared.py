@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from webhook.model.watched import Key, WatchedKind
+from webhook.model.workload import Identity
 from webhook.policy.compiled import Policy
 from webhook.state.claims import DRA_KINDS
 from webhook.state.cluster import ClusterState
@@ -20,6 +21,8 @@ class SharedState:
         self.plugins, self.read = state.plugins, state.read
         # The newest resourceVersion taken in, by resource.
         self.versions: dict[str, int] = {}
+        # When waiters may start, by the latest forecast. It is replaced whole.
+        self.estimates: Mapping[Identity, int] = {}
         # Set when something happened that might let a waiter start.
         self.requeued = threading.Event()
         self._changed = threading.Condition(threading.RLock())

@@ -254,7 +254,8 @@ configurations:
       matchConditions:
       - name: governed
         expression: |-
-          request.operation == 'CREATE' && object.?metadata.?labels[?'gpuwarden.io/pod-set'].hasValue() ? true :
+          request.operation == 'CREATE' && object.?metadata.?labels[?'gpuwarden.io/pod-set'].hasValue() ||
+          request.?dryRun.orValue(false) && object.?metadata.?annotations[?'gpuwarden.io/ask'].hasValue() ? true :
           object.apiVersion + '/' + object.kind == 'apps/v1/ControllerRevision' ? object.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() && (request.operation == 'CREATE' ||
           object.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() != oldObject.?metadata.?labels[?'gpuwarden.io/gang'].hasValue() || object.?metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)) != oldObject.?metadata.?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false)) || object.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') != oldObject.?metadata.?annotations[?'gpuwarden.io/stamp'].orValue('') || object[?'metadata'][?'annotations'][?'gpuwarden.io/suspended'].orValue('') != oldObject[?'metadata'][?'annotations'][?'gpuwarden.io/suspended'].orValue('')) :
           object.apiVersion + '/' + object.kind in ['apps/v1/Deployment', 'apps/v1/ReplicaSet', 'apps/v1/StatefulSet', 'apps/v1/DaemonSet', 'batch/v1/CronJob', 'trainer.kubeflow.org/v1alpha1/TrainJob', 'ray.io/v1/RayJob', 'ray.io/v1/RayService', 'leaderworkerset.x-k8s.io/v1/LeaderWorkerSet'] ? !(request.userInfo.?username.orValue('') == 'system:kube-controller-manager' || request.userInfo.?username.orValue('').startsWith('system:serviceaccount:kube-system:') && request.userInfo.?username.orValue('').endsWith('-controller')) && (

@@ -92,3 +92,14 @@ an existing ConfigMap under `helm template`, the defaults stand until a replica 
 {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
 {{- if kindIs "string" $tag }}{{ $tag }}{{ else }}{{ int64 $tag }}{{ end }}
 {{- end }}
+
+{{/* 80% of the audit volume. */}}
+{{- define "gpuwarden.auditMegabytes" -}}
+{{- $size := .Values.auditLog.persistence.size }}
+{{- $units := dict "" 0.000001 "k" 0.001 "Ki" 0.001 "M" 1 "Mi" 1.048 "G" 1000 "Gi" 1073 "T" 1000000 "Ti" 1099511 }}
+{{- $unit := get $units (regexReplaceAll "^[0-9.]+" $size "") }}
+{{- if not $unit }}
+  {{- fail "write auditLog.persistence.size in M, Mi, G, Gi, T or Ti, or set auditLog.totalMegabytes" }}
+{{- end }}
+{{- mulf (regexFind "^[0-9.]+" $size) $unit 0.8 | int | max 1 }}
+{{- end }}

@@ -80,7 +80,11 @@ spec:
             {{- if $audit.persistence.enabled }}
             - --audit-log=/var/log/gpuwarden/$(POD_NAME).jsonl
             - --audit-max-mb={{ $audit.maxMegabytes | int }}
-            - --audit-keep={{ $audit.keep | int }}
+            - --audit-keep-days={{ $audit.keepDays | default 400 | int }}
+            - --audit-total-mb={{ or $audit.totalMegabytes (include "gpuwarden.auditMegabytes" .) | int }}
+            {{- with $audit.keep }}
+            - --audit-keep={{ int . }}
+            {{- end }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

@@ -40,6 +40,10 @@ rules:
     resources: [leases]
     resourceNames: [gpuwarden]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [gpuwarden-policy-in-force]
+    verbs: [create, patch]
   {{- if eq .Values.certificates.source "self" }}
   - apiGroups: [""]
     resources: [secrets]
