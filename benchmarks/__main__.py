@@ -10,6 +10,7 @@ import click
 
 from benchmarks import (
     audit_scale,
+    dashboard,
     devices,
     engine,
     failover,
@@ -38,6 +39,7 @@ _NAMES = (
     "failover",
     "release",
     "audit",
+    "dashboard",
     "simulation",
 )
 
@@ -70,6 +72,7 @@ def bench(names: tuple[str, ...], openb: Path | None, itp: Path | None, rounds: 
         "failover": lambda: failover.failover(rounds),
         "release": release_latency.release_latency,
         "audit": audit_scale.audit_scale,
+        "dashboard": dashboard.first_paint,
         "simulation": lambda: simulation.simulation(itp) if itp else click.echo("  needs --itp", err=True) or (),
     }
     out.mkdir(parents=True, exist_ok=True)

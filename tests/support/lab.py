@@ -211,6 +211,8 @@ class Lab:
         self.cleanup.close()
         with contextlib.suppress(ApiError):
             self.api.request("DELETE", LEASE)
+        with contextlib.suppress(ApiError):
+            self.api.request("DELETE", "/api/v1/namespaces/gpuwarden/configmaps/gpuwarden-policy-in-force")
         self.sweep()
         self.api.request("DELETE", "/api/v1/nodes")
         wait_until(lambda: not is_intercepted(self.plane), "the webhooks to be forgotten")
