@@ -23,8 +23,9 @@ $(INSTALLED): pyproject.toml requirements.txt requirements-dev.txt
 demo: install
 	@$(BIN)/python -m webhook.sandbox.demo $(if $(KEEP),--keep)
 
+# Hundreds of processes start, and each would otherwise compile the package again.
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

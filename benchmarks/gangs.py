@@ -48,13 +48,13 @@ def _compare(name: str, node_count: int, jobs: list[Json], rounds: int, target: 
 
 
 def huge_gang(rounds: int) -> Iterator[Figure]:
-    yield _compare("One 5,000-pod gang, 5,000 nodes", 5000, [job("g", 5000, 8, preferred=BLOCK)], rounds, 1.4)
+    yield _compare("One 5,000-pod gang, 5,000 nodes", 5000, [job("g", 5000, 8, preferred=BLOCK)], rounds, 1.2)
 
 
 def large_gang(rounds: int) -> Iterator[Figure]:
-    yield _compare("One 1,000-pod gang, 1,200 nodes", 1200, [job("g", 1000, 8, preferred=BLOCK)], rounds, 1.3)
+    yield _compare("One 1,000-pod gang, 1,200 nodes", 1200, [job("g", 1000, 8, preferred=BLOCK)], rounds, 1.2)
 
 
 def small_gangs(rounds: int) -> Iterator[Figure]:
     jobs = [job(f"g{n}", 2, 4, required=RACK) for n in range(200)]
-    yield _compare("200 rack gangs of 2, 1,200 nodes", 1200, jobs, rounds, 1.8)
+    yield _compare("200 rack gangs of 2, 1,200 nodes", 1200, jobs, rounds, 1.35)

@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -10,6 +11,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# The control planes then use more memory and less CPU.
+os.environ.setdefault("GOGC", "300")
 # So that fixtures stop their processes when the run is terminated.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 

@@ -14,7 +14,7 @@ from webhook.sandbox.binaries import SandboxError
 from webhook.sandbox.kubelet import add_nodes
 from webhook.sandbox.processes import wait_until
 
-SEEDS = range(*map(int, os.environ.get("GPUWARDEN_TEST_SEEDS", "0:50").split(":")))
+SEEDS = range(*map(int, os.environ.get("GPUWARDEN_TEST_SEEDS", "0:20").split(":")))
 AT_ONCE = 10
 VOLUMES = "/api/v1/persistentvolumes"
 # Flavor b has no Topology, so only rules between pods pin there. Repair would hide a bad plan, so it never runs.

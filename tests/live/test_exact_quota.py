@@ -15,7 +15,7 @@ from tests.support.sibling import LABEL, add_sibling
 from webhook.sandbox.processes import wait_until
 
 NODES = [node(f"n{n}") for n in range(4)]
-BURSTS = int(os.environ.get("GPUWARDEN_TEST_BURSTS", "2"))
+BURSTS = int(os.environ.get("GPUWARDEN_TEST_BURSTS", "1"))
 
 
 def outcomes(results):

@@ -206,4 +206,4 @@ def test_on_the_dashboard_one_finds_a_waiting_job_reads_why_and_sees_it_start(la
         assert "Job default/second is running" in text("#verdict")
         served.kill()
         wait_until(lambda: text("#status.stale").startswith("Stale"), "the page to say that it is stale")
-        assert errors == []
+        assert [each.text for each in errors] == []

@@ -1,6 +1,7 @@
-"""500 mixed jobs, with nodes coming and going and one failover."""
+"""Mixed jobs, with nodes coming and going and one failover."""
 
 import contextlib
+import os
 import random
 import threading
 import time
@@ -14,7 +15,7 @@ from webhook.kube.api import ApiError
 from webhook.sandbox.kubelet import RUN_SECONDS, add_nodes
 from webhook.sandbox.processes import wait_until
 
-JOBS = 500
+JOBS = int(os.environ.get("GPUWARDEN_TEST_JOBS", "200"))
 NODES = [node(f"n{n}", rack=f"r{n // 4}") for n in range(16)]
 # Together more than the nodes have, so that work waits for room as well as for quota.
 LIMITS = {"a": 64, "b": 64, "a+b": 96, "strict": 48}

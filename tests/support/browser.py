@@ -18,13 +18,17 @@ _OFFLINE = {
     "network.proxy.failover_direct": False,
     "network.proxy.allow_bypass": False,
 }
+_FONTS = "".join(
+    f"<alias><family>{generic}</family><prefer><family>{name}</family></prefer></alias>"
+    for generic, name in (("system-ui", "Ubuntu"), ("sans-serif", "Ubuntu"), ("monospace", "Source Code Pro"))
+)
 
 
 @contextlib.contextmanager
 def firefox(home, *, scripts=True):
     prefix = get_packages(_PACKAGES)
     fonts = home / "fonts.conf"
-    fonts.write_text(f"<fontconfig><dir>{prefix}/fonts</dir><cachedir>{home}/fonts</cachedir></fontconfig>")
+    fonts.write_text(f"<fontconfig><dir>{prefix}/fonts</dir><cachedir>{home}/fonts</cachedir>{_FONTS}</fontconfig>")
     environment = {
         "HOME": str(home),
         "TMPDIR": str(home),
@@ -39,7 +43,8 @@ def firefox(home, *, scripts=True):
     options.binary_location = str(prefix / "bin/FirefoxApp/firefox")
     options.add_argument("--headless")
     options.enable_bidi = True
-    for name, value in {**_OFFLINE, "javascript.enabled": scripts}.items():
+    own = {"javascript.enabled": scripts, "security.sandbox.content.read_path_whitelist": f"{prefix}/fonts/"}
+    for name, value in {**_OFFLINE, **own}.items():
         options.set_preference(name, value)
     # Whatever it still asks for goes to a proxy that refuses: this port is ours, and does not listen.
     with socket.socket() as closed:

@@ -13,7 +13,7 @@ from webhook.sandbox.processes import LOOPBACK, free_port, wait_until
 LABEL = "example.com/sibling"
 
 
-def add_sibling(lab, phase, respond):
+def add_sibling(lab, phase, respond, **fields):
     """`respond(object)` gives a JSON Patch, a refusal's message, or None. It runs after gpuwarden's mutation."""
     certs, port, probed = lab.replicas[0].cert_dir, free_port(), threading.Event()
 
@@ -56,6 +56,7 @@ def add_sibling(lab, phase, respond):
             "url": f"https://{LOOPBACK}:{port}/",
             "caBundle": base64.b64encode((certs / "ca.crt").read_bytes()).decode(),
         },
+        **fields,
     }
     # Mutating webhooks run in the order of their names.
     configuration = {"metadata": {"name": "zz-sibling"}, "webhooks": [webhook]}

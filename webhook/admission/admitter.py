@@ -10,6 +10,7 @@ from webhook.admission import creates, subresources, updates
 from webhook.admission.allocations import is_claim, validate_allocation
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import Call
+from webhook.admission.checked import unchecked
 from webhook.admission.makers import check_maker
 from webhook.admission.observing import observe_create
 from webhook.admission.questions import MARK, Answerer, question_in
@@ -21,6 +22,7 @@ from webhook.model.decision import Reason
 from webhook.model.raw import Json, Malformed, Raw
 from webhook.model.text import printable
 from webhook.mutation.admit import root_of
+from webhook.mutation.patches import difference
 from webhook.state.leadership import Conditional, NotLeader, Unavailable
 from webhook.state.stale import stale_dependency
 from webhook.workloads.controllers import ROLLING_KINDS, is_controller
@@ -94,6 +96,8 @@ class Admitter:
         old = request.old_object if request.operation == "UPDATE" else None
         if not self._shared.policy.enforces(call.namespace):
             is_new = phase == "validate" and old is None and not request.sub_resource
+            if phase == "mutate" and old is None:
+                return Response(patch=difference(call.obj, unchecked(call.obj)))
             return observe_create(assumptions, call) if is_new else ALLOWED
         if request.sub_resource:
             validate = {

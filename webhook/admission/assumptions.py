@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from webhook.admission.call import Call, response_for
+from webhook.admission.checked import as_checked
 from webhook.admission.review import Response
 from webhook.audit.context import decision_context
 from webhook.engine.devices.demands import requests_under
@@ -84,6 +85,17 @@ class Assumptions:
         elif log_dry_run:
             call.log(workload, decision, patch=patch)
         return replace(response_for(workload, decision), patch=patch)
+
+    def respond_to_child(self, call: Call, mutation: Mutation, state: ClusterState) -> Response:
+        """Answers /mutate for a new pod that has been given a slot. If it needs no more, that is committed now."""
+        assert mutation.stamp
+        workload = mutation.candidate.workload
+        assumed = self.tentative(workload, mutation.stamp, state)
+        if assumed.durable or (checked := as_checked(mutation.obj)) is mutation.obj:
+            return self.respond(call, mutation, state)
+        # It has no UID yet, and may have no name, so the watch ends it by its id.
+        self.commit(replace(assumed, uid=""), state)
+        return replace(response_for(workload, mutation.decision), patch=difference(call.obj, checked))
 
     def commit(self, assumed: AssumedWorkload, state: ClusterState) -> Callable[[], None]:
         """Commits it in memory. Returns the step that writes it to the Lease, to be run once the lock is let go."""

@@ -6,6 +6,7 @@ from itertools import islice
 
 from webhook.admission.assumptions import Assumptions
 from webhook.admission.call import DRY_RUN_ID, Call, response_for
+from webhook.admission.checked import unchecked
 from webhook.admission.owned import find_source, in_its_turn, inheriting, paying_owner, with_submitter
 from webhook.admission.review import ALLOWED, Response, denied
 from webhook.admission.submitters import is_system_controller
@@ -14,13 +15,15 @@ from webhook.engine.resolving import resolve
 from webhook.engine.validation import refusal
 from webhook.model import keys
 from webhook.model.decision import Decision, Reason, Verdict
-from webhook.model.stamp import stamp_of, stamp_text
+from webhook.model.stamp import State, stamp_of, stamp_text
 from webhook.model.workload import Identity, Workload
 from webhook.mutation.admit import Candidate, admit_create, root_of
 from webhook.mutation.members import admit_member, member_in
 from webhook.mutation.patches import difference
 from webhook.mutation.stamping import unstamped
+from webhook.state.assumed import AssumedWorkload
 from webhook.state.claims import CLAIMS, TEMPLATES
+from webhook.state.cluster import ClusterState
 from webhook.state.leadership import Unavailable
 from webhook.workloads.controllers import Controller
 from webhook.workloads.gang import ONLY_OURS
@@ -36,7 +39,7 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
     if call.adapter is GANG:
         return _own_gang(assumptions, call)
     policy = assumptions.shared.policy
-    bare = unstamped(call.adapter, call.obj, policy)
+    bare = unstamped(call.adapter, unchecked(call.obj), policy)
     candidate = Candidate(call.adapter, bare, call.read(bare))
     if not call.governs(candidate.workload):
         return Response(patch=difference(call.obj, bare))
@@ -58,14 +61,26 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
     with in_its_turn(assumptions, candidate.workload, limited, arriving.id if arriving else decision_id) as state:
         tentative = state.assumed.get(arriving.id if arriving else decision_id)
         is_ours = tentative and not (tentative.uid or call.dry_run) and tentative.identity.namespace == call.namespace
-        if tentative and is_ours and (result := tentative.result):
+        if (
+            tentative
+            and is_ours
+            and ((result := tentative.result) or _is_same_child(call, candidate, tentative, state))
+        ):
             # We are invoked again, after another webhook or a replica's second try at forwarding.
-            if result.stamp_text == stamp_text(call.obj) and result.patched == call.read(call.obj):
+            if result and result.stamp_text == stamp_text(call.obj) and result.patched == call.read(call.obj):
                 return ALLOWED
             decision_id = tentative.id
             state.forget(tentative.id)
         mutation = admit_create(candidate, state, decision_id, call.user, call.stamp_time)
+        if not call.dry_run and mutation.stamp and mutation.stamp.root and mutation.stamp.state == State.ADMITTED:
+            return assumptions.respond_to_child(call, mutation, state)
         return assumptions.respond(call, mutation, state, log_dry_run=not arriving or arriving.id != DRY_RUN_ID)
+
+
+def _is_same_child(call: Call, candidate: Candidate, committed: AssumedWorkload, state: ClusterState) -> bool:
+    """Its stamp may be stored already, for anyone to copy."""
+    trusted = call.user in state.policy.settings.trusted_controllers
+    return trusted and root_of(candidate.workload, state, trusted=trusted) == committed.stamp.root
 
 
 def validate_create(assumptions: Assumptions, call: Call) -> Response:

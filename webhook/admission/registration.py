@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from webhook.admission.checked import is_unchanged
 from webhook.admission.submitters import CONTROLLER_MANAGER, SYSTEM_ACCOUNTS
 from webhook.model import keys
 from webhook.model.devices import CLASS_PREFIX
@@ -9,6 +10,7 @@ from webhook.model.raw import Json
 from webhook.model.watched import WatchedKind
 from webhook.mutation.additions import ANNOTATIONS
 from webhook.policy.compiled import Policy
+from webhook.policy.settings import Settings
 from webhook.state.claims import CLAIMS
 from webhook.state.owners import CONTROLLER_KINDS
 from webhook.workloads.adapter import Adapter
@@ -28,10 +30,12 @@ _STAMP = f"{{0}}.?metadata.?annotations[?'{keys.STAMP}'].orValue('')"
 _SUBMITTER = f"{{0}}.?metadata.?annotations[?'{keys.SUBMITTER}'].orValue('')"
 _TYPE = "object.apiVersion + '/' + object.kind"
 _IS_CONTROLLER = f"{_TYPE} in {['/'.join(each) for each in CONTROLLER_TYPES]}"
-_CLAIM_CASE = (
-    f"{_TYPE} == '{CLAIMS.api_version}/{CLAIMS.kind}' ? object.?status.?reservedFor.orValue([]).exists(n,\n"
-    "  !(n in oldObject.?status.?reservedFor.orValue([]))) :\n"
-)
+_IS_CLAIM = f"{_TYPE} == '{CLAIMS.api_version}/{CLAIMS.kind}'"
+# No other kind of the core group is registered.
+_IS_POD, _IS_CREATE = "object.apiVersion == 'v1'", "request.operation == 'CREATE'"
+# Not the policy's own list, so that the chart need not read that. /mutate goes by the policy.
+_SPARED = sorted(Settings().trusted_controllers)
+_RESERVES = "object.?status.?reservedFor.orValue([]).exists(n, !(n in oldObject.?status.?reservedFor.orValue([])))"
 _MIN_MEMBER = f"{{0}}.?metadata.?annotations[?'{keys.MIN_MEMBER}'].orValue('')"
 _QUEUE = " + '/' + ".join(
     f"{{0}}.?metadata.?{field}[?'{key}'].orValue('')"
@@ -47,7 +51,7 @@ _OVERHEAD = "t.?spec.?overhead.orValue({})"
 _COST_BUDGET = 900_000
 _TEMPLATE_COST, _KEY_COST, _CONTAINER_COST, _NAME_COST = 600, 45, 300, 100
 _COST_OF_ENV = "40 * size(c.?env.orValue([]))"
-_MAX_TEMPLATES, _MAX_CONTAINERS, _MAX_SEARCHED_KEYS = 1000, 3000, 32
+_MAX_TEMPLATES, _MAX_CONTAINERS, _MAX_SEARCHED_KEYS, _MAX_PLAIN_NAMES = 1000, 3000, 32, 6
 
 # Fields of a template that an update may drop and that we must then put back.
 _RESTORED = (
@@ -88,8 +92,14 @@ def configurations(policy: Policy, url: str, ca_bundle: str, name: str = DEFAULT
     ]
 
 
-def scope(policy: Policy, phase: str) -> Json:
-    """The fields that follow the policy."""
+def scope(policy: Policy, phase: str, *, with_mutate: bool = True) -> Json:
+    """The fields that follow the policy. Only /mutate keeps users from marking their own pods as checked."""
+    conditions = _conditions(policy, phase)
+    if phase == "validate" and with_mutate:
+        conditions["unchecked"] = (
+            f"!({_IS_POD} && {_IS_CREATE} && request.userInfo.?username.orValue('') in {_SPARED} &&\n"
+            f"{is_unchanged(_exposed_by('c'))})"
+        )
     exempt = {"key": keys.NAMESPACE_NAME, "operator": "NotIn", "values": sorted(policy.exempt_namespaces)}
     rules = [_rule(each, [each.plural], ["CREATE", "UPDATE"]) for each in kinds_of(policy)]
     if phase == "validate":
@@ -100,7 +110,7 @@ def scope(policy: Policy, phase: str) -> Json:
     return {
         "rules": rules,
         "namespaceSelector": {"matchExpressions": [exempt]},
-        "matchConditions": [{"name": "governed", "expression": _condition(policy, phase)}],
+        "matchConditions": [{"name": name, "expression": text} for name, text in conditions.items()],
     }
 
 
@@ -122,26 +132,50 @@ def _rule(adapter: Adapter | WatchedKind, resources: list[str], operations: list
 ALLOCATIONS_RULE = _rule(CLAIMS, [f"{CLAIMS.plural}/status"], ["UPDATE"])
 
 
-def _condition(policy: Policy, phase: str) -> str:
+def _conditions(policy: Policy, phase: str) -> dict[str, str]:
+    """Each is true of the requests that it is not about. The time to compile one grows with the square of its size."""
     kinds = kinds_of(policy)
-    parts = f"[dyn(object)] + (object.apiVersion == '{POD.api_version}' ? [] : {_templates(kinds, 'object')})"
-    governed = _governed(policy, parts, _by_kind(kinds, _asks_outside_templates))
+    is_gang = f"{_TYPE} == '{GANG.api_version}/{GANG.kind}'"
+    is_other = f"!({_IS_POD}) && ({is_gang} || {_IS_CONTROLLER if phase == 'mutate' else _IS_CLAIM})"
+    stamped = f"{_STAMP.format('oldObject')} != ''"
+    parts = f"[dyn(object)] + ({_IS_POD} ? [] : {_templates(kinds, 'object')})"
+    governed = _governed(policy, parts, f"!({_IS_POD}) && {_by_kind(kinds, _asks_outside_templates)}")
     ephemeral = (
         f"[object.spec.?ephemeralContainers.orValue([])].exists(cs, size(cs) > {_MAX_CONTAINERS} ||\n"
         f"  cs.map(c, {_CONTAINER_COST} + {_COST_OF_ENV}).sum() > {_COST_BUDGET} || {_exposes('cs')})"
     )
-    stamped = f"{_STAMP.format('oldObject')} != ''"
-    # The commonest case by far, a job's pod, is put first.
-    child = f"request.operation == 'CREATE' && object.?metadata.?labels[?'{keys.POD_SET}'].hasValue()"
-    if phase == "mutate":
-        child += f" ||\nrequest.?dryRun.orValue(false) && object.?metadata.?annotations[?'{keys.ASK}'].hasValue()"
-    controller = f"{_IS_CONTROLLER} ? {_needs_its_submitter(policy)} :\n" if phase == "mutate" else _CLAIM_CASE
+    question = f"request.?dryRun.orValue(false) && object.?metadata.?annotations[?'{keys.ASK}'].hasValue()"
+    plain = _plainly_governed(policy) + f" ||\n{question}" * (phase == "mutate")
+    sub_resource = "request.?subResource.orValue('')"
+    return {
+        "governed": (
+            f"{is_other} ||\n({_IS_CREATE} && ({plain}) ||\n"
+            f"({sub_resource} == 'ephemeralcontainers' ? {ephemeral} :\n"
+            f"!({_IS_CREATE} || {sub_resource} == 'resize' || {_differs(_QUEUE)}) ||\n"
+            f"!({_IS_CREATE}) && {stamped} ||\n{governed}))"
+        ),
+        "changed": (
+            f"{_IS_CREATE} || {is_other} || {sub_resource} != '' || {_differs(_QUEUE)} ||\n"
+            f"{_differs(_STAMP)} || {stamped} &&\n({_by_kind(kinds, _asks_for_more)} ||\n{_drops_our_fields(kinds)})"
+        ),
+        "gang": f"{_IS_POD} || !({is_gang}) || {_is_news_of_a_gang()}",
+        **(
+            {"controller": f"{_IS_POD} || !({_IS_CONTROLLER}) || {_needs_its_submitter(policy)}"}
+            if phase == "mutate"
+            else {"allocation": f"{_IS_POD} || !({_IS_CLAIM}) || {_RESERVES}"}
+        ),
+    }
+
+
+def _plainly_governed(policy: Policy) -> str:
+    """CEL for the commonest new workloads, which need no scan: a job's pod, and a first container with a GPU."""
+    spec = "(object.kind == 'Job' ? object.spec.?template.?spec : object.?spec)"
     return (
-        f"{child} ? true :\n{_TYPE} == '{GANG.api_version}/{GANG.kind}' ? {_is_news_of_a_gang()} :\n{controller}"
-        f"request.?subResource.orValue('') == 'ephemeralcontainers' ? {ephemeral} :\n"
-        f"request.operation == 'CREATE' || request.?subResource.orValue('') == 'resize' || {_differs(_QUEUE)} ?\n"
-        f"{governed} || request.operation != 'CREATE' && {stamped} :\n"
-        f"{_differs(_STAMP)} || {stamped} &&\n({_by_kind(kinds, _asks_for_more)} ||\n{_drops_our_fields(kinds)})"
+        f"object.?metadata.?labels[?'{keys.POD_SET}'].hasValue() ||\n"
+        f"object.?metadata.?annotations[?'{keys.STAMP}'].hasValue() ||\n"
+        f"object.apiVersion in ['v1', 'batch/v1'] &&\n"
+        f"[{spec}.?containers[?0].?resources.?limits.orValue({{}})].exists(m, size(m) <= {_MAX_PLAIN_NAMES} &&\n"
+        f"  m.exists(r, r.matches('{policy.accelerator_pattern.pattern}') && string(m[r]) != '0'))"
     )
 
 
@@ -163,12 +197,15 @@ def _needs_its_submitter(policy: Policy) -> str:
     # Its runtime may have the GPUs.
     governed = _governed(policy, f"[dyn(object)] + {templates.replace('{0}', 'object')}", "object.kind == 'TrainJob'")
     size = "{0}.?spec.?leaderWorkerTemplate.?size.orValue(1)"
-    rolls = f"object.kind in {list(ROLLING_KINDS)} && ({_differs(size)} || {_differs(templates)})"
+    rolls, both = (
+        f"object.kind in {list(ROLLING_KINDS)}",
+        f"[oldObject, object].map(u, {templates.replace('{0}', 'u')})",
+    )
     return (
         f"!({system}) && (\n"
         f"(request.operation == 'CREATE' ? {_SUBMITTER.format('object')} != '' : {_differs(_SUBMITTER)}) ||\n"
-        f"(request.operation == 'CREATE' || {_SUBMITTER.format('oldObject')} == '' && {_differs(templates)} ||\n"
-        f"{rolls}) &&\n"
+        f"(request.operation == 'CREATE' || {rolls} && {_differs(size)} ||\n"
+        f"({_SUBMITTER.format('oldObject')} == '' || {rolls}) && [{both}].exists(both, both[0] != both[1])) &&\n"
         f"{governed})"
     )
 
@@ -245,10 +282,14 @@ def _cost_of_scan(pattern: str) -> str:
 
 
 def _exposes(containers: str) -> str:
+    return f"{containers}.exists(c, {_exposed_by('c')})"
+
+
+def _exposed_by(container: str) -> str:
     harmless = ", ".join(f"'{value}'" for value in keys.HARMLESS_VISIBLE_DEVICES)
     return (
-        f"{containers}.exists(c, c.?env.orValue([]).exists(e, e.name == '{keys.VISIBLE_DEVICES}' && "
-        f"(has(e.valueFrom) || !(e.?value.orValue('') in [{harmless}]))))"
+        f"{container}.?env.orValue([]).exists(e, e.name == '{keys.VISIBLE_DEVICES}' && "
+        f"(has(e.valueFrom) || !(e.?value.orValue('') in [{harmless}])))"
     )
 
 
@@ -268,7 +309,7 @@ def _asks_for_more(adapter: Adapter) -> str:
 def _drops_our_fields(kinds: Kinds) -> str:
     """CEL for an update that drops what we added. Templates are compared as sets: CEL walks a map in any order."""
     fields = ", ".join(f"dyn(t.{each})" for each in _RESTORED)
-    both = f"[{_templates(kinds, 'oldObject')},\n{_templates(kinds, 'object')}].map(ts, ts.map(t, [{fields}]))"
+    both = f"[oldObject, object].map(u, {_templates(kinds, 'u')}.map(t, [{fields}]))"
     of_job = f"{_differs(_MIN_MEMBER)} || {_by_kind(kinds, _changes_volcano_queue)}"
     return f"[{both}].exists(both, both[0].exists(before, !(before in both[1]))) || {of_job}"
 

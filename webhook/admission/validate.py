@@ -46,7 +46,7 @@ def validate_stamped(assumptions: Assumptions, call: Call, workload: Workload, s
     # A child within its slot was decided with its root, and the API server may ask twice about one update.
     if (
         (assumed.durable or not stamp.root)
-        and not (tentative and tentative.committed)
+        and not (tentative and tentative.committed and (tentative.uid or not stamp.root))
         and _is_news(call, stamp, decision)
     ):
         patch, context = (result.patch, result.context) if result else (None, None)

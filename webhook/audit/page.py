@@ -19,7 +19,8 @@ def render(template: str, *, more_style: str = "", script: str = "", allowed: st
     """A page in the report's style. The template may extend page.html and import from chart.html."""
     style = _asset("report.css") + more_style
     # Were escaping ever to fail, the browser would still run and load nothing but these two.
-    security = f"default-src 'none'; base-uri 'none'; style-src {_digest(style)}; script-src {_digest(script)}{allowed}"
+    own = f"style-src {_digest(style)}; script-src {_digest(script)}"
+    security = f"default-src 'none'; base-uri 'none'; img-src data:; {own}{allowed}"
     return _compiled(template).render(values, style=style, script=script, security=security)
 
 

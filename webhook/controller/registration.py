@@ -86,7 +86,7 @@ def sync_registration(api: Api, policy: Policy, name: str) -> set[str]:
     """Makes their scope follow the policy. Returns the phases that are registered."""
     configurations = read_configurations(api, name)
     for each in configurations:
-        scope = registration.scope(policy, each.phase)
+        scope = registration.scope(policy, each.phase, with_mutate=configurations[0].phase == "mutate")
         for stored in each.values(_EXPRESSIONS):
             scope = set_at(scope, _EXPRESSIONS, _with_foreign(get_at(scope, _EXPRESSIONS), stored or []))
         each.amend({(field,): value for field, value in scope.items()})

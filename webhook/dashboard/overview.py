@@ -27,7 +27,7 @@ class Overview:
             counts.update(host["counts"])
         self.hosts = len({name for name, _ in hosts})
         self.totals = {
-            "In use": counts.total() - counts[FREE] - counts[KEPT] - counts[SICK],
+            "GPUs in use": counts.total() - counts[FREE] - counts[KEPT] - counts[SICK],
             "Free": counts[FREE],
             "Kept for waiters": counts[KEPT],
             "Sick or unusable": counts[SICK],

@@ -115,8 +115,11 @@ class Informer:
         started, must_reach = time.monotonic(), self._must_reach
         gone = set(self._known)
         version, installed = 0, True
+        # Only a first try, so that lists which never get to their end do not pass for a fresh cache.
+        keeps_fresh = self.watched.resource not in self._shared.relisting and self.age < self._timing.max_age_seconds
+        self._shared.relisting.add(self.watched.resource)
         try:
-            version = self._read_pages(gone)
+            version = self._read_pages(gone, keeps_fresh=keeps_fresh)
         except ApiError as error:
             # Neither a kind that is not installed nor an optional object that we may not read holds us up.
             refused = error.status == 403 and (self.watched.only or self.watched.optional)
@@ -128,16 +131,18 @@ class Informer:
         self._shared.apply(self.watched.resource, [(key, None) for key in gone], 0)
         for key in gone:
             del self._known[key]
-        self._version, self._heard_at, self._listed = version, started, True
+        self._version, self._heard_at, self._listed = version, max(started, self._heard_at), True
+        self._shared.relisting.discard(self.watched.resource)
         if self._must_reach == must_reach:
             self._must_reach = 0
         return installed
 
-    def _read_pages(self, gone: set[Key]) -> int:
+    def _read_pages(self, gone: set[Key], *, keeps_fresh: bool) -> int:
         """Takes what it sees out of `gone`, and returns the version to watch from.
 
         Decisions go on during a relist, so newer events are taken in between its pages. Otherwise nothing assumed
-        could end before the last page, and every write to the Lease would carry it all.
+        could end before the last page, and every write to the Lease would carry it all. So the cache lacks only
+        what happened before the list began, and what we allowed then stays assumed until its page comes.
         """
         version, relist_watch, overtaken = 0, None, set[Key]()
         with contextlib.ExitStack() as cleanup:
@@ -160,6 +165,8 @@ class Informer:
                     overtaken |= (changed := self._take_in(events))
                     gone -= changed
                     version = version_of(events[-1]["object"])
+                if keeps_fresh and relist_watch:
+                    self._heard_at = max(self._heard_at, relist_watch.heard_at)
         return version
 
     def watch(self, stop: threading.Event) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 from webhook.kube.api import ApiError, version_of
@@ -15,6 +16,8 @@ class RelistWatch:
     def __init__(self, watch: Callable[[int], Iterator[list[Json]]], version: int) -> None:
         self._events = queue.SimpleQueue[Json]()
         self._closed = threading.Event()
+        # When it last showed that it is alive.
+        self.heard_at = time.monotonic()
         threading.Thread(target=self._run, args=(watch, version), name="meanwhile", daemon=True).start()
 
     def take(self) -> list[Json]:
@@ -32,5 +35,7 @@ class RelistWatch:
                             return
                         version = version_of(event["object"])
                         self._events.put(event)
+                    self.heard_at = time.monotonic()
+                self.heard_at = time.monotonic()
                 # A server that ends every watch at once must not be hammered.
                 self._closed.wait(0.1)

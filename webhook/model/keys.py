@@ -1,6 +1,8 @@
 """Label, annotation and gate names: ours, and the ones of other projects that we read."""
 
 STAMP = "gpuwarden.io/stamp"
+# On a job's pod: what /mutate saw of it. While that holds, the API server leaves /validate out.
+CHECKED = "gpuwarden.io/checked"
 # The marker label. Its value names the pod set that the pod belongs to.
 POD_SET = "gpuwarden.io/pod-set"
 GATE = "gpuwarden.io/admission"

@@ -31,11 +31,12 @@ def free_port() -> int:
 
 
 def wait_until(condition: Callable[[], T | None], what: str, seconds: float = 60.0, pause: float = 0.05) -> T:
-    deadline = time.monotonic() + seconds
+    """A long wait looks less often, to leave the cores to what it waits for."""
+    started = time.monotonic()
     while not (result := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > seconds:
             raise SandboxError(f"gave up after {seconds:.0f} s of waiting for {what}")
-        time.sleep(pause)
+        time.sleep(max(pause, min(waited / 10, 5 * pause)))
     return result
 
 

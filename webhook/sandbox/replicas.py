@@ -1,17 +1,18 @@
 """`gpuwarden serve` as a local process, and its registration with a sandbox control plane."""
 
+import base64
 import json
 import ssl
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import urllib3
 
+from webhook.admission.registration import configurations
 from webhook.model import keys
 from webhook.model.raw import Json
-from webhook.sandbox.binaries import SandboxError
+from webhook.policy.loading import load_policy
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.processes import LOOPBACK, Process, free_port, wait_until
 from webhook.tls.issuing import CA_FILE, write_certificates
@@ -54,11 +55,12 @@ class LocalReplica(Process):
 
 def register(plane: ControlPlane, replica: LocalReplica, url: str = "") -> None:
     """Returns once the API server calls both webhooks. `url` is for a proxy in front of several replicas."""
-    flags = (f"--policy={replica.policy}", f"--url={url or replica.url}", f"--ca={replica.cert_dir / CA_FILE}")
-    printed = subprocess.run([*GPUWARDEN, "registration", *flags], capture_output=True, text=True, check=False)
-    applied = plane.kubectl("apply", "-f", "-", stdin=printed.stdout)
-    if printed.returncode or applied.returncode:
-        raise SandboxError(f"registering failed:\n{printed.stderr}{applied.stderr}")
+    bundle = base64.b64encode((replica.cert_dir / CA_FILE).read_bytes()).decode()
+    # The mutating one last, since that is the one whose answer is waited for.
+    for each in reversed(configurations(load_policy(replica.policy), url or replica.url, bundle)):
+        path = f"/apis/{each['apiVersion']}/{each['kind'].lower()}s/{each['metadata']['name']}"
+        query = {"fieldManager": "sandbox", "force": "true"}
+        plane.api.request("PATCH", path, each, query=query, content_type="application/apply-patch+yaml")
     wait_until(lambda: is_intercepted(plane), "the API server to call the webhooks")
 
 

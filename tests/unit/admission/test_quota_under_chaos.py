@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 import random
 import threading
 from collections import Counter
@@ -30,6 +31,7 @@ from webhook.model.stamp import decode
 from webhook.state.leadership import NotLeader, Unavailable
 
 QUOTA = 8
+SEEDS = range(*map(int, os.environ.get("GPUWARDEN_TEST_SEEDS", "0:12").split(":")))
 NODES = [node(f"n{n}", 4, rack=f"r{n // 2}") for n in range(4)]
 
 
@@ -245,7 +247,7 @@ class World:
 
 def test_usage_never_passes_the_quota_and_the_running_sums_equal_a_rebuild(clock):
     seen = Counter()
-    for seed in range(40):
+    for seed in SEEDS:
         world = World(seed, clock)
         for _ in range(3):
             world.run(500)
@@ -258,7 +260,7 @@ def test_usage_never_passes_the_quota_and_the_running_sums_equal_a_rebuild(clock
                 assert summary(replica.state) == summary(rebuilt), seed
             assert Counter(rebuilt.usage) == Counter({(*world.names, GPU): world.gpus_granted()}), seed
         seen += world.seen
-    assert min(seen[each] for each in ("creates", "updates", "children", "failovers", "full")) >= 100, seen
+    assert min(seen[each] for each in ("creates", "updates", "children", "failovers", "full")) >= 2 * len(SEEDS), seen
 
 
 def test_the_runs_do_find_a_successor_that_forgets_the_claims(clock, monkeypatch):

@@ -238,7 +238,7 @@ def test_work_from_before_the_window_counts_and_borrowing_is_told_apart(tmp_path
         log.now = START + hour * HOUR
         log.submit(job(name, gpus=3))
     text = run("audit", "report", log.save(tmp_path / "log"), "--since=2026-03-02T00:30").stdout
-    assert f"team {GPU} 6.0 2.0 150% 6 4" in " ".join(text.split())
+    assert f"team {GPU} 7.5 2.0 125% 6 4" in " ".join(text.split())
 
 
 def test_an_empty_log_is_no_error_and_the_page_never_replaces_a_log(file, tmp_path):

@@ -34,19 +34,21 @@ def report(log, folder, *flags):
 
 def as_released(log):
     for each in log.records:
-        del each["queueUsage"][GPU]["borrowed"]
+        each["queueUsage"][GPU] = {key: each["queueUsage"][GPU][key] for key in ("used", "quota")}
     return log
 
 
 def test_borrowing_is_summed_after_each_flavor_is_judged(log, tmp_path):
-    assert log.records[2]["queueUsage"] == {GPU: {"used": 24, "quota": 24, "borrowed": 16}}
+    assert log.records[2]["queueUsage"] == {
+        GPU: {"used": 24, "quota": 24, "borrowed": 16, "borrowedByFlavor": {"gpu": 16}}
+    }
     assert report(log, tmp_path) == (40, "")
 
 
 def test_older_records_give_the_same_with_their_policy(log, tmp_path):
     flag = f"--policy={save(tmp_path / 'policy/p.yaml', documents()).parent}"
     assert report(as_released(log), tmp_path, flag) == (40, "")
-    assert report(log, tmp_path, flag, "--since=2026-03-02T01:00") == (8, "")
+    assert report(log, tmp_path, flag, "--since=2026-03-02T01:00") == (24, "")
 
 
 def test_without_it_they_are_said_to_hide_some(log, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import queue
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
@@ -171,6 +172,23 @@ def test_events_during_a_relist_are_taken_in_and_older_pages_do_not_undo_them(sc
     assert script.next_call()["resourceVersion"] == "12"
     assert script.nodes() == ["a", "changed", "reborn"]
     assert script.state.nodes.node("changed").cordoned
+
+
+@pytest.mark.parametrize("is_first_try", [True, False])
+def test_a_relist_that_is_making_progress_keeps_the_cache_fresh(script, is_first_try):
+    script.listed(5, "a")
+    script.answer({"message": "gone"}, status=410)
+    script.next_call()
+    if not is_first_try:
+        script.answer({"message": "busy"}, status=500)
+        script.next_call()
+    began = time.monotonic()
+    script.answer_list(9, "a", more="more")
+    page, _ = script.next_page_and_watch()
+    script.answer({"metadata": {"resourceVersion": "9", "continue": "last"}, "items": [versioned("b", 9)]}, to=page)
+    wait_until(lambda: "b" in script.nodes(), "the second page")
+    assert (time.monotonic() - script.informer.age > began) == is_first_try
+    assert script.shared.relisting == {"nodes"}
 
 
 def test_too_many_requests_is_obeyed_and_costs_no_relist(script):

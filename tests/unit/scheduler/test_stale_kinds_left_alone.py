@@ -101,5 +101,5 @@ def test_what_was_committed_of_it_stands_and_the_rest_still_expires(monkeypatch,
     for resource in (TFJOBS, "pods"):
         stamp = Stamp(resource, State.ADMITTED, "team")
         leader.state.assume(AssumedWorkload(Identity(resource, "default", "x"), resource, stamp, 0, committed=True))
-    expire_assumed(leader._assumptions)
+    expire_assumed(leader.assumptions)
     assert list(leader.state.assumed) == [TFJOBS]
