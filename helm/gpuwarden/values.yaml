@@ -65,7 +65,7 @@ auditLog:
   maxMegabytes: 50
   # Older files are deleted, those of replaced pods too.
   keepDays: 400
-  # So are the oldest, once all take more than this. Default: 80% of persistence.size.
+  # So are the oldest, once all take more than this. Default: 80% of persistence.size; no limit on an existingClaim.
   totalMegabytes: 0
   # The most rotated files for each pod. Default: any number.
   keep: 0

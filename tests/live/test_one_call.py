@@ -98,7 +98,7 @@ def test_what_a_later_webhook_changes_on_its_second_pass_is_still_validated(lab,
 def forged(namespace):
     manifest = pod("forged", 8, namespace=namespace, annotations={STAMP: "{}"})
     manifest["spec"]["containers"][0]["resources"]["requests"] = {GPU: "8"}
-    return as_checked(manifest)
+    return as_checked(manifest, "forged")
 
 
 @pytest.mark.parametrize("namespace", ["default", "watched"])

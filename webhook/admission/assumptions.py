@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from webhook.admission.call import Call, response_for
-from webhook.admission.checked import as_checked
+from webhook.admission.checked import as_checked, generated_name
 from webhook.admission.review import Response
 from webhook.audit.context import decision_context
 from webhook.engine.devices.demands import requests_under
@@ -91,10 +91,12 @@ class Assumptions:
         assert mutation.stamp
         workload = mutation.candidate.workload
         assumed = self.tentative(workload, mutation.stamp, state)
-        if assumed.durable or (checked := as_checked(mutation.obj)) is mutation.obj:
+        identity = workload.identity._replace(name=workload.name or generated_name(workload.generate_name, assumed.id))
+        is_taken = identity in state.pods or not (workload.name or workload.generate_name)
+        if assumed.durable or is_taken or (checked := as_checked(mutation.obj, identity.name)) is mutation.obj:
             return self.respond(call, mutation, state)
-        # It has no UID yet, and may have no name, so the watch ends it by its id.
-        self.commit(replace(assumed, uid=""), state)
+        # It has no UID yet, so the watch ends it by its id.
+        self.commit(replace(assumed, identity=identity, uid=""), state)
         return replace(response_for(workload, mutation.decision), patch=difference(call.obj, checked))
 
     def commit(self, assumed: AssumedWorkload, state: ClusterState) -> Callable[[], None]:

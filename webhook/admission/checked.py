@@ -4,11 +4,14 @@
 CEL cannot hash or parse, and walks a map in any order, so this is plain text in which it looks up each part.
 """
 
+import random
+
 from webhook.model import keys
 from webhook.model.raw import Json, Raw
 from webhook.mutation.patches import set_at
 
 _PATH = ("metadata", "annotations", keys.CHECKED)
+_MAX_PREFIX, _SUFFIX_LETTERS = 58, "bcdfghjklmnpqrstvwxz2456789"
 _LISTS, _AMOUNTS = ("initContainers", "containers"), ("limits", "requests")
 # A pod with one of these always goes to /validate.
 _UNCHECKED = ("nodeName", "schedulingGates", "resourceClaims", "overhead", "resources")
@@ -16,10 +19,15 @@ _UNCHECKED = ("nodeName", "schedulingGates", "resourceClaims", "overhead", "reso
 _MAX_TEXT, _MAX_CONTAINERS, _MAX_NAMES, _MAX_ENV = 4096, 8, 12, 500
 
 
-def as_checked(pod: Json) -> Json:
-    """For a pod that has its stamp, and whose slot has been committed."""
+def generated_name(prefix: str, decision_id: str) -> str:
+    """As the API server would make it. By its name we look a pod up, and tell it from a copy: no template gives one."""
+    return prefix[:_MAX_PREFIX] + "".join(random.Random(decision_id).choices(_SUFFIX_LETTERS, k=5))
+
+
+def as_checked(pod: Json, pod_name: str) -> Json:
+    """For a pod that has its stamp, and whose slot is to be committed. Returns the same if it cannot be checked."""
     spec, stamp = Raw(pod).at("spec"), Raw(pod).at("metadata", "annotations").text(keys.STAMP)
-    parts = [stamp, str(sum(len(spec.each(name)) for name in _LISTS))]
+    parts = [stamp, pod_name, str(sum(len(spec.each(name)) for name in _LISTS))]
     for name in _LISTS:
         for each in spec.each(name):
             parts.append(prefix := f"{name[0]}{each.text('restartPolicy')} {each.text('name')}")
@@ -28,7 +36,9 @@ def as_checked(pod: Json) -> Json:
                 parts += (f"{prefix} {kind[0]} {resource} {amount}" for resource, amount in amounts.items())
     text = "|".join((*parts, ""))
     is_plain = len(text) <= _MAX_TEXT and text.count("|") == len(parts)
-    return set_at(pod, _PATH, text) if is_plain and not any(map(spec.data.get, _UNCHECKED)) else pod
+    if not is_plain or any(map(spec.data.get, _UNCHECKED)):
+        return pod
+    return set_at(set_at(pod, _PATH, text), ("metadata", "name"), pod_name)
 
 
 def unchecked(obj: Json) -> Json:
@@ -56,6 +66,6 @@ def is_unchanged(exposes: str) -> str:
         f"has({annotations}) && '{keys.CHECKED}' in {annotations} && '{keys.STAMP}' in {annotations} &&\n"
         f"!({' || '.join(f'has(object.spec.{each})' for each in _UNCHECKED)}) &&\n"
         f"[{text}].all(text, size(text) <= {_MAX_TEXT} && [{count}].all(n, n <= {_MAX_CONTAINERS} &&\n"
-        f"  text.startsWith({stamp} + '|' + string(n) + '|')) &&\n"
+        f"  text.startsWith({stamp} + '|' + object.metadata.?name.orValue('') + '|' + string(n) + '|')) &&\n"
         f"  (!has(object.spec.initContainers) || {containers('initContainers')}) &&\n  {containers('containers')})"
     )

@@ -23,7 +23,6 @@ from webhook.mutation.patches import difference
 from webhook.mutation.stamping import unstamped
 from webhook.state.assumed import AssumedWorkload
 from webhook.state.claims import CLAIMS, TEMPLATES
-from webhook.state.cluster import ClusterState
 from webhook.state.leadership import Unavailable
 from webhook.workloads.controllers import Controller
 from webhook.workloads.gang import ONLY_OURS
@@ -61,11 +60,7 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
     with in_its_turn(assumptions, candidate.workload, limited, arriving.id if arriving else decision_id) as state:
         tentative = state.assumed.get(arriving.id if arriving else decision_id)
         is_ours = tentative and not (tentative.uid or call.dry_run) and tentative.identity.namespace == call.namespace
-        if (
-            tentative
-            and is_ours
-            and ((result := tentative.result) or _is_same_child(call, candidate, tentative, state))
-        ):
+        if tentative and is_ours and ((result := tentative.result) or _is_same_child(call, candidate, tentative)):
             # We are invoked again, after another webhook or a replica's second try at forwarding.
             if result and result.stamp_text == stamp_text(call.obj) and result.patched == call.read(call.obj):
                 return ALLOWED
@@ -77,10 +72,10 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
         return assumptions.respond(call, mutation, state, log_dry_run=not arriving or arriving.id != DRY_RUN_ID)
 
 
-def _is_same_child(call: Call, candidate: Candidate, committed: AssumedWorkload, state: ClusterState) -> bool:
-    """Its stamp may be stored already, for anyone to copy."""
-    trusted = call.user in state.policy.settings.trusted_controllers
-    return trusted and root_of(candidate.workload, state, trusted=trusted) == committed.stamp.root
+def _is_same_child(call: Call, candidate: Candidate, committed: AssumedWorkload) -> bool:
+    """Its stamp may be stored already, for anyone to copy. But only one pod of its name can be."""
+    trusted = call.user in call.shared.policy.settings.trusted_controllers
+    return committed.id == call.decision_id or (trusted and committed.identity == candidate.workload.identity)
 
 
 def validate_create(assumptions: Assumptions, call: Call) -> Response:

@@ -1,6 +1,7 @@
 """What each record says about who is charged for which accelerators, in one form for every release's records."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from webhook.audit.reading import Entry, parse_time
 from webhook.audit.updates import FIELD
 from webhook.model import keys
 from webhook.model.decision import EvictionReason
-from webhook.model.quantities import accumulate, is_extended, parse_amount
+from webhook.model.quantities import LARGEST_AMOUNT, accumulate, is_extended, parse_amount
 from webhook.model.raw import Json
 from webhook.model.stamp import decode
 
@@ -77,7 +78,7 @@ def _of_update(time: float, update: Json) -> list[ChargeEvent]:
             namespace=str(each["namespace"]),
             submitter=str(each.get("submitter") or ""),
             owner_uid=str(each.get("ownerUid") or ""),
-            charge=tuple((f, name, int(n)) for f, amounts in each["charge"].items() for name, n in amounts.items()),
+            charge=tuple((f, name, _count(n)) for f, amounts in each["charge"].items() for name, n in amounts.items()),
         )
         for each in update["holders"]
     ]
@@ -107,13 +108,19 @@ def _of_record(time: float, record: Json) -> ChargeEvent:
     )
 
 
+def _count(value: str | int, most: float = LARGEST_AMOUNT) -> int:
+    if not 0 <= (count := int(value)) <= most:
+        raise ValueError(value)
+    return count
+
+
 def _levels(record: Json) -> list[Level]:
     return [
         Level(
             name,
-            used := int(each["used"]),
-            max(int(each.get("borrowed", 0)), used - int(each["quota"])),
-            {flavor: int(amount) for flavor, amount in each.get("borrowedByFlavor", {}).items()},
+            used := _count(each["used"]),
+            max(_count(each.get("borrowed", 0)), used - _count(each["quota"], math.inf)),
+            {flavor: _count(amount) for flavor, amount in each.get("borrowedByFlavor", {}).items()},
         )
         for name, each in (record.get("queueUsage") or {}).items()
     ]

@@ -95,6 +95,19 @@ def logged_release(release: Release, policy: Policy, usage: Charge, now: int) ->
     }
 
 
+def logged_updates(policy: Policy, now: int) -> Json:
+    """A record to carry `usageUpdates`. It is a release of nothing, a kind of record that every reader knows."""
+    return {
+        **_about("release", Identity("", "", ""), Reason.RELEASED.value, "", "", now),
+        "message": "The charge of some running work has changed.",
+        "queue": None,
+        "uid": "",
+        "released": {},
+        "queueUsage": {},
+        "policyRevision": policy.revision,
+    }
+
+
 def logged_eviction(evict: Evict, running: Running, policy: Policy, now: int) -> Json:
     by = evict.preemptor
     return {

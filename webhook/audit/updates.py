@@ -5,7 +5,7 @@ from collections import deque
 
 from webhook.audit.context import queue_usage
 from webhook.model.decision import Charge
-from webhook.model.instant import format_timestamp
+from webhook.model.instant import MICROSECONDS, format_timestamp
 from webhook.model.raw import Json
 from webhook.state.cluster import ClusterState
 from webhook.state.records import PodRecord
@@ -15,6 +15,7 @@ from webhook.workloads.kinds import kind_of
 FIELD = "usageUpdates"
 # Workloads in one look, which is under the lock; and updates in one record, and in memory.
 _MAX_LOOKED_AT, _MAX_ATTACHED, _MAX_KEPT = 500, 20, 20_000
+_LONGEST_UNWRITTEN = 300 * MICROSECONDS
 
 
 class UsageUpdates:
@@ -28,6 +29,8 @@ class UsageUpdates:
         # While every charge is being stated again: since when, and the UIDs that are left.
         self._restating_since = 0
         self._unstated: set[str] = set()
+        # When a charge first changed that is yet to be written; 0 if none has.
+        self._changed_at = 0
 
     @property
     def is_idle(self) -> bool:
@@ -44,7 +47,12 @@ class UsageUpdates:
                 updates.append(self._unwritten.popleft())
             except IndexError:
                 break
+        self._changed_at *= bool(self._unwritten)
         return {**record, FIELD: updates} if updates else record
+
+    def is_overdue(self, now: int, *, closing: bool = False) -> bool:
+        """Whether it needs a record of its own, since no other comes."""
+        return bool(self._changed_at) and (closing or now - self._changed_at > _LONGEST_UNWRITTEN)
 
     def restate(self, state: ClusterState) -> None:
         """Has the next looks state every charge, for a reader who has missed some records."""
@@ -88,6 +96,8 @@ class UsageUpdates:
         charge = self._charges[uid] = _accelerators(state, info.usage)
         if charge == logged and not restated:
             return []
+        if charge != logged and not restated:
+            self._changed_at = self._changed_at or state.wall()
         return [(queue, _holder(info, charge, queue)) for queue in sorted({key.queue for key in (*charge, *logged)})]
 
 

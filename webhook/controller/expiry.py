@@ -30,8 +30,6 @@ def expire_assumed(assumptions: Assumptions) -> None:
 
 
 def _may_be_stored(assumed: AssumedWorkload, assumptions: Assumptions) -> bool:
-    if not assumed.identity.name and assumed.identity.resource in assumptions.shared.relisting:
-        return True
     try:
         obj = assumptions.leadership.fetch(assumed.identity) if assumed.identity.name else None
     except Unavailable:

@@ -38,7 +38,7 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
     else:
         pod_set = replace(pod_set, plugins={}, exclusive=())
     flavored = ResolvedWorkload(state.policy, None, (pod_set,), plugins).flavored(pod_set, merged(state.policy, ()))
-    fits = nodes.judge_nodes(state, [flavored], state.accounts.pod_usage(identity))
+    fits = nodes.judge_nodes(state, [flavored], state.accounts.pod_usage(identity)) if survey.judges_nodes else []
     answer = Answer(identity, "pending", "", "NoRoom", nodes=nodes.grouped(fits))
     if fitting := [each.node.name for each in fits if each.cause == nodes.FITS]:
         answer.reason, answer.summary = "NotScheduled", f"{start}, though it fits on {listed(fitting, 3)}."
@@ -52,6 +52,11 @@ def explain_pending(survey: Survey, identity: Identity) -> Answer:
         answer.nearest, answer.summary = miss, f"{start}: {miss}."
         answer.details.append(f"That is the nearest miss of {counted(len(fits), 'node')}; none takes it.")
         answer.advice += advice_for_node(miss)
+    elif not survey.judges_nodes:
+        answer.reason, answer.summary = (
+            "NotScheduled",
+            f"{start}. An administrator's `why` can say which node is nearest.",
+        )
     else:
         answer.summary = f"{start}: the cluster has no nodes."
     if pod.assigned and pod.assigned.pinned:

@@ -21,6 +21,8 @@ from webhook.state.stale import set_stale
 from webhook.workloads.adapter import Adapter
 from webhook.workloads.kinds import BUILT_IN, kind_of
 
+_MAX_JUDGED_BY_THE_LEADER = 1000
+
 
 @dataclass
 class Survey:
@@ -46,6 +48,11 @@ class Survey:
     def has_policy(self) -> bool:
         """Without one no queue is known, so no decision can be made again."""
         return bool(self.policy.revision)
+
+    @property
+    def judges_nodes(self) -> bool:
+        """A look at each of very many nodes would hold the leader's lock too long."""
+        return not self.is_shared or self.state.nodes.count <= _MAX_JUDGED_BY_THE_LEADER
 
     def adapter(self, identity: Identity) -> Adapter:
         return self.state.kinds.by_resource[identity.resource]

@@ -1,5 +1,7 @@
 """From what someone typed, such as job/train, to the objects that it names."""
 
+import itertools
+
 from webhook.diagnosis.privacy import is_visible
 from webhook.diagnosis.survey import Survey, reference_to
 from webhook.files.errors import unusable
@@ -27,6 +29,7 @@ _OWNERS = {
     "LeaderWorkerSet": "lws",
     "PodGroup": "pg",
 }
+_MAX_SUGGESTED_BY_THE_LEADER = 200
 _GROUPS = {kind: version.partition("/")[0] for version, kind in CONTROLLER_TYPES}
 
 
@@ -108,10 +111,11 @@ def _not_found(survey: Survey, resources: set[str], name: str, namespace: str, o
         )
     if unreadable := sorted(resources & stale_kinds(survey.state).keys()):
         return f"not found, but {listed(unreadable)} cannot be listed: `gpuwarden doctor` says why"
-    known = [each for kind in (survey.state.jobs, survey.state.pods) for each in kind if is_visible(survey, each[1])]
+    visible = (each for kind in (survey.state.jobs, survey.state.pods) for each in kind if is_visible(survey, each[1]))
+    known = list(itertools.islice(visible, _MAX_SUGGESTED_BY_THE_LEADER if survey.is_shared else None))
     if elsewhere := [each for each in known if each.name == name]:
         return f"not found in namespace {namespace}; did you mean {listed(map(reference_to, sorted(elsewhere)), 3)}?"
-    names = [each.name for each in known if each.namespace == namespace and each.resource in resources][:2000]
+    names = [each.name for each in known if each.namespace == namespace and each.resource in resources]
     return (
         f"not found in namespace {namespace}{suggestion(name, names)}. A refused workload is never stored: "
         "`gpuwarden check -f FILE` repeats the answer, and `gpuwarden audit list --verdict deny` has the original"

@@ -165,7 +165,7 @@ def add_decision(survey: Survey, answer: Answer, workload: Workload, decision: D
         survey, answer, resolved, {each.resource for each in decision.obstacles if isinstance(each, QuotaShortfall)}
     )
     short = [each for each in decision.obstacles if isinstance(each, _ABOUT_NODES)]
-    if short:
+    if short and survey.judges_nodes:
         # An obstacle that is about several pod sets is best shown by the one with the most devices.
         named = (each for each in resolved.pod_sets if each.name == getattr(short[0], "pod_set", None))
         pod_set = next(named, None) or max(resolved.pod_sets, key=lambda each: _devices(resolved, each))

@@ -14,6 +14,8 @@ from webhook.model.workload import PodSet, Workload
 from webhook.policy.compiled import Policy, Queue
 
 MAX_DEVICES_PER_POD = 1_000_000
+# Each is tried on every node, under the lock.
+MAX_EXPRESSIONS = 128
 
 
 def accelerators(policy: Policy, pod_set: PodSet) -> list[str]:
@@ -64,6 +66,10 @@ def guard(workload: Workload, policy: Policy) -> Decision | None:
     if problems:
         return refusal(Reason.INVALID, *(f"is invalid: {each}" for each in problems))
     for pod_set in workload.pod_sets:
+        terms = (term for each in pod_set.affinities[:1] for term in each)
+        if pod_set.affinities and sum(len(each.labels) + len(each.fields) for each in terms) > MAX_EXPRESSIONS:
+            cause = f"its required node affinity has over {MAX_EXPRESSIONS} expressions. List hosts as values of one"
+            return refusal(Reason.INVALID, f"is invalid: {cause}")
         if pod_set.exposing_containers:
             return exposure_refusal(pod_set.exposing_containers)
         if pod_set.has_device_claims and policy.settings.device_claims == "Reject":

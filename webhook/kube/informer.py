@@ -33,6 +33,12 @@ class WatchTiming:
     # For how long a custom resource may fail alone before it is set aside. Longer than the longest backoff.
     patience_seconds: float = 5.0
 
+    def proven(self, started: float, has_events: bool) -> float:
+        """Until when a watch has shown the cache to be fresh, by events or by its clean end; 0 if it has not."""
+        now = time.monotonic()
+        # After a pause of this process, what waited in the socket is no newer than the watch's end.
+        return min(now, started + self.silence_seconds) if has_events or now - started > self.watch_seconds / 2 else 0.0
+
 
 class Informer:
     def __init__(self, api: Api, watched: WatchedKind, shared: SharedState, timing: WatchTiming) -> None:
@@ -40,7 +46,7 @@ class Informer:
         # The last failure, until it is heard from again; and when the attempts that failed began and ended.
         self.error = ""
         self.failing_since = self.failed_at = 0.0
-        self._listed = self._discarded = self._outdated = False
+        self._listed = self._discarded = self._outdated = self._unfinished = False
         self._api, self._shared, self._timing = api, shared, timing
         self._version = 0
         self._must_reach = 0
@@ -116,8 +122,8 @@ class Informer:
         gone = set(self._known)
         version, installed = 0, True
         # Only a first try, so that lists which never get to their end do not pass for a fresh cache.
-        keeps_fresh = self.watched.resource not in self._shared.relisting and self.age < self._timing.max_age_seconds
-        self._shared.relisting.add(self.watched.resource)
+        keeps_fresh = not self._unfinished and self.age < self._timing.max_age_seconds
+        self._unfinished = True
         try:
             version = self._read_pages(gone, keeps_fresh=keeps_fresh)
         except ApiError as error:
@@ -132,7 +138,7 @@ class Informer:
         for key in gone:
             del self._known[key]
         self._version, self._heard_at, self._listed = version, max(started, self._heard_at), True
-        self._shared.relisting.discard(self.watched.resource)
+        self._unfinished = False
         if self._must_reach == must_reach:
             self._must_reach = 0
         return installed
@@ -149,7 +155,9 @@ class Informer:
             for page in self._api.pages(self.watched.collection, self.watched.query):
                 version = version or int(page.metadata.resource_version)
                 if self._listed and not relist_watch and page.metadata.more:
-                    relist_watch = cleanup.enter_context(contextlib.closing(RelistWatch(self._events, version)))
+                    relist_watch = cleanup.enter_context(
+                        contextlib.closing(RelistWatch(self._events, version, self._timing.proven))
+                    )
                 changes, newest = [], 0
                 for metadata, text in page.objects():
                     key, own_version = (
@@ -178,12 +186,10 @@ class Informer:
             if events:
                 self._take_in(events)
                 self._version, self.error = version_of(events[-1]["object"]), ""
-                # After a pause of this process, what waited in the socket is no newer than the watch's end.
-                self._heard_at = min(time.monotonic(), started + timing.silence_seconds)
+                self._heard_at = timing.proven(started, True)
             if stop.is_set() or self._outdated:
                 return
-        if time.monotonic() - started > timing.watch_seconds / 2:
-            self._heard_at = min(time.monotonic(), started + timing.silence_seconds)
+        self._heard_at = timing.proven(started, False) or self._heard_at
 
     def _events(self, version: int) -> Iterator[Events]:
         timing, watched = self._timing, self.watched

@@ -1,7 +1,7 @@
 """Label selectors, node affinity terms, taints and tolerations, with Kubernetes' meanings."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from webhook.model.raw import Json, Raw, quoted
 
@@ -13,14 +13,19 @@ class Requirement:
     key: str
     operator: str
     values: tuple[str, ...] = ()
+    # The same, as a set if they are many.
+    _among: Collection[str] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_among", frozenset(self.values) if self.values[8:] else self.values)
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         value = labels.get(self.key)
         match self.operator:
             case "In":
-                return value in self.values
+                return value in self._among
             case "NotIn":
-                return value not in self.values
+                return value not in self._among
             case "Exists":
                 return value is not None
             case "DoesNotExist":
@@ -106,7 +111,18 @@ def read_tolerations(spec: Raw) -> tuple[Toleration, ...]:
 
 
 def read_node_affinity(selector: Raw) -> NodeAffinity:
-    return tuple(map(read_node_term, selector.each("nodeSelectorTerms")))
+    """Terms that each only list values of one key become one, since a list of hosts is often written so."""
+    terms, listed = [], dict[tuple[bool, str], list[str]]()
+    for term in map(read_node_term, selector.each("nodeSelectorTerms")):
+        match (*term.labels, *term.fields):
+            case [Requirement(key, "In", values)]:
+                listed.setdefault((bool(term.fields), key), []).extend(values)
+            case _:
+                terms.append(term)
+    for (is_field, key), each in listed.items():
+        requirements = (Requirement(key, "In", tuple(each)),)
+        terms.append(NodeTerm(fields=requirements) if is_field else NodeTerm(requirements))
+    return tuple(terms)
 
 
 def read_node_term(term: Raw) -> NodeTerm:

@@ -75,6 +75,7 @@ class Replica:
         self._stop = threading.Event()
         # The revision that the registration was last compared with, and when to compare again.
         self._registration_seen = (state.policy.revision, 0.0)
+        self._usage_log = UsageLog(self.assumptions, self._usage_updates, self._audit)
         self._release_log = ReleaseLog(recorder, self.leadership)
         state.accounts.on_release = self._release_log.note
         self.metrics.registry.register(ClusterGauges(self.shared))
@@ -92,7 +93,7 @@ class Replica:
             self._thread("lease", self.leadership.run)
             self._every(_POLL_SECONDS, "releases", self._release_log.catch_up)
             self._every(_POLL_SECONDS, "running", self._keep_up)
-            self._every(_USAGE_SECONDS, "usage", UsageLog(self.assumptions, self._usage_updates).tick)
+            self._every(_USAGE_SECONDS, "usage", self._usage_log.tick)
             self._thread("events", events.run)
             self._thread("scheduler", controller.run)
             self._every(_POLL_SECONDS, "forecast", controller.forecaster.tick)
@@ -120,6 +121,7 @@ class Replica:
         if self.leadership:
             self.leadership.retire()
         self._stop.set()
+        self._usage_log.flush(closing=True)
         self.audit_log.close()
 
     def _keep_registration_current(self) -> None:

@@ -1,10 +1,13 @@
 """The leader looks for changed charges, and states them all when it takes over and at the start of each day."""
 
 import time
+from collections.abc import Callable
 
 from webhook.admission.assumptions import Assumptions
+from webhook.audit.records import logged_updates
 from webhook.audit.updates import UsageUpdates
 from webhook.model.instant import MICROSECONDS
+from webhook.model.raw import Json
 from webhook.state.leadership import NotLeader, Unavailable
 
 _DAY = 86_400 * MICROSECONDS
@@ -12,14 +15,19 @@ _LOCK_PAUSE_SECONDS = 0.02
 
 
 class UsageLog:
-    def __init__(self, assumptions: Assumptions, updates: UsageUpdates) -> None:
-        self._assumptions, self._updates = assumptions, updates
+    def __init__(self, assumptions: Assumptions, updates: UsageUpdates, write: Callable[[Json], None]) -> None:
+        self._assumptions, self._updates, self._write = assumptions, updates, write
         self._term: int | None = None
         self._day = 0
 
     def tick(self) -> None:
         while self._look():
             time.sleep(_LOCK_PAUSE_SECONDS)
+        self.flush()
+
+    def flush(self, *, closing: bool = False) -> None:
+        while self._updates.is_overdue(now := self._assumptions.clock.wall(), closing=closing):
+            self._write(logged_updates(self._assumptions.shared.policy, now))
 
     def _look(self) -> bool:
         with self._assumptions.shared.locked() as state:

@@ -266,10 +266,6 @@ class ClusterState:
     def inherit(self, entries: Iterable[AssumedWorkload]) -> list[AssumedWorkload]:
         """Assumes those of a journal's entries that no stored object shows, and returns them."""
         unseen = [each for each in entries if not ((record := self.record(each.identity)) and each.shown_by(record))]
-        # A child that was committed before it had a name is known by its id.
-        roots = {each.stamp.root for each in unseen if each.stamp.root and not each.identity.name}
-        stored = {pod.id for pod in self.pods.values() if pod.assigned and pod.assigned.root in roots} if roots else ()
-        unseen = [each for each in unseen if each.identity.name or each.id not in stored]
         for assumed in unseen:
             self.assume(assumed)
         return unseen

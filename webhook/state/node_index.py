@@ -153,13 +153,21 @@ class NodeIndex:
     def matching(self, node_filter: NodeFilter) -> BoolArray:
         cached = self._masks.pop(node_filter, None)
         mask = cached[0] if cached else np.zeros(len(self._rows), np.bool_)
-        for row in self._changed_rows[cached[1] :] if cached else range(len(self._rows)):
+        for row in self._changed_rows[cached[1] :] if cached else self._rows_selected_by(node_filter):
             node = self._rows[row]
             mask[row] = node is not None and node_filter.objection(node) is None
         self._masks[node_filter] = (mask, len(self._changed_rows))
         if len(self._masks) > _MAX_MASKS:
             self._masks.popitem(last=False)
         return mask
+
+    def _rows_selected_by(self, node_filter: NodeFilter) -> Iterable[int]:
+        """At least those that pass. A thousand waiters may each select a host of their own."""
+        return min(
+            (self._by_label(key)[1].get(value, ()) for key, value in node_filter.selector),
+            key=len,
+            default=range(len(self._rows)),
+        )
 
     def put(self, name: str, node: Node | None) -> None:
         """Adds or replaces a node, or removes it for None."""

@@ -21,8 +21,6 @@ class SharedState:
         self.plugins, self.read = state.plugins, state.read
         # The newest resourceVersion taken in, by resource.
         self.versions: dict[str, int] = {}
-        # The resources whose cache has a gap, until a list that has begun gets to its end.
-        self.relisting: set[str] = set()
         # When waiters may start, by the latest forecast. It is replaced whole.
         self.estimates: Mapping[Identity, int] = {}
         # Set when something happened that might let a waiter start.

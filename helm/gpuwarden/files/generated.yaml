@@ -259,7 +259,8 @@ configurations:
           object.?metadata.?annotations[?'gpuwarden.io/stamp'].hasValue() ||
           object.apiVersion in ['v1', 'batch/v1'] &&
           [(object.kind == 'Job' ? object.spec.?template.?spec : object.?spec).?containers[?0].?resources.?limits.orValue({})].exists(m, size(m) <= 6 &&
-            m.exists(r, r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0')) || request.?dryRun.orValue(false) && object.?metadata.?annotations[?'gpuwarden.io/ask'].hasValue()) ||
+            m.exists(r, r.matches('^(__ACCELERATORS__)$') && string(m[r]) != '0')) ||
+          request.?dryRun.orValue(false) && object.?metadata.?annotations[?'gpuwarden.io/ask'].hasValue()) ||
           (request.?subResource.orValue('') == 'ephemeralcontainers' ? [object.spec.?ephemeralContainers.orValue([])].exists(cs, size(cs) > 3000 ||
             cs.map(c, 300 + 40 * size(c.?env.orValue([]))).sum() > 900000 || cs.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none']))))) :
           !(request.operation == 'CREATE' || request.?subResource.orValue('') == 'resize' || object.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') + '/' + object.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') + '/' + object.?metadata.?annotations[?'volcano.sh/queue-name'].orValue('') != oldObject.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') + '/' + oldObject.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('') + '/' + oldObject.?metadata.?annotations[?'volcano.sh/queue-name'].orValue('')) ||
@@ -577,7 +578,7 @@ configurations:
           has(object.metadata.annotations) && 'gpuwarden.io/checked' in object.metadata.annotations && 'gpuwarden.io/stamp' in object.metadata.annotations &&
           !(has(object.spec.nodeName) || has(object.spec.schedulingGates) || has(object.spec.resourceClaims) || has(object.spec.overhead) || has(object.spec.resources)) &&
           [object.metadata.annotations['gpuwarden.io/checked']].all(text, size(text) <= 4096 && [size(object.spec.containers) + size(object.spec.?initContainers.orValue([]))].all(n, n <= 8 &&
-            text.startsWith(object.metadata.annotations['gpuwarden.io/stamp'] + '|' + string(n) + '|')) &&
+            text.startsWith(object.metadata.annotations['gpuwarden.io/stamp'] + '|' + object.metadata.?name.orValue('') + '|' + string(n) + '|')) &&
             (!has(object.spec.initContainers) || object.spec.initContainers.all(c, ['|i' + c.?restartPolicy.orValue('') + ' ' + c.name].all(p,
               text.contains(p + '|') && (!has(c.env) || size(c.env) <= 500 && !c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES' && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'void', 'none'])))) &&
               [c.resources.?limits.orValue({})].all(m, size(m) <= 12 && m.all(r, text.contains(p + ' l ' + r + ' ' + string(m[r]) + '|'))) &&

@@ -81,7 +81,10 @@ spec:
             - --audit-log=/var/log/gpuwarden/$(POD_NAME).jsonl
             - --audit-max-mb={{ $audit.maxMegabytes | int }}
             - --audit-keep-days={{ $audit.keepDays | default 400 | int }}
+            {{- /* The size of an existing claim is not known. */}}
+            {{- if or $audit.totalMegabytes (not $audit.persistence.existingClaim) }}
             - --audit-total-mb={{ or $audit.totalMegabytes (include "gpuwarden.auditMegabytes" .) | int }}
+            {{- end }}
             {{- with $audit.keep }}
             - --audit-keep={{ int . }}
             {{- end }}

@@ -1,5 +1,7 @@
 """A job's pod that is committed at /mutate."""
 
+import re
+
 import jsonpatch
 import pytest
 
@@ -56,9 +58,17 @@ def test_being_invoked_again_takes_no_second_slot_and_a_users_copy_frees_none(le
 
 
 @pytest.mark.parametrize("is_stored", [True, False])
-def test_a_successor_knows_a_nameless_pod_of_the_journal_by_its_id(leader, is_stored):
+def test_a_successor_knows_whether_a_pod_of_the_journal_is_stored(leader, is_stored):
     made = mutated(leader, child(leader))
     text = journal.Encoder().encode(journal.Journal(assumed=tuple(leader.state.assumed.values())))
-    stored = [merged(made, {"metadata": {"name": "j-abcde", "uid": "u"}})] * is_stored
+    stored = [merged(made, {"metadata": {"uid": "u"}})] * is_stored
     successor = Leader(policy(8), [node("n1"), leader.objects["j"], *stored])
     assert len(successor.state.inherit(journal.decode(text, 0).assumed)) == (not is_stored)
+
+
+def test_a_stamp_that_was_copied_into_a_template_does_not_pass_for_its_pod(leader):
+    first = mutated(leader, child(leader))
+    assert re.fullmatch("j-[a-z0-9]{5}", first["metadata"]["name"])
+    copy = merged(child(leader), {"metadata": {"annotations": first["metadata"]["annotations"]}})
+    made = [mutated(leader, copy, uid=str(each)) for each in range(2, 5)]
+    assert ["schedulingGates" in each["spec"] for each in made] == [False, True, True]

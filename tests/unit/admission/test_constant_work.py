@@ -8,9 +8,10 @@ import uuid
 import jsonpatch
 import pytest
 
-from tests.support.builders import RACK, job, node, pod, policy, state_of
+from tests.support.builders import RACK, check, job, node, pod, policy, state_of
 from tests.support.simulation import JOB_CONTROLLER, offline_admitter
 from webhook.admission.review import Request, render_review
+from webhook.model import keys
 from webhook.model.raw import Raw
 from webhook.plugins.registry import watched_kind
 from webhook.state.shared import SharedState
@@ -85,3 +86,10 @@ def test_a_child_costs_the_same_in_a_gang_of_twenty_or_five_hundred():
         return lines_run(lambda: cluster.create_child(owner, size // 2))
 
     assert work_in(500) <= 1.1 * work_in(20)
+
+
+@pytest.mark.parametrize(("operator", "reason"), [("In", "Admitted"), ("NotIn", "Invalid")])
+def test_a_list_of_hosts_may_have_any_number_of_terms_and_other_affinities_may_not(operator, reason):
+    terms = [{"matchFields": [{"key": "metadata.name", "operator": operator, "values": [f"n{n}"]}]} for n in range(200)]
+    manifest = pod(affinity={"nodeAffinity": {keys.REQUIRED_AFFINITY: {"nodeSelectorTerms": terms}}})
+    assert check(policy(), [node("n199")], manifest)["reason"] == reason

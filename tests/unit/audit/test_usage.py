@@ -18,6 +18,7 @@ from tests.support.waiting import WAIT
 from webhook.audit.rotation import Rotation, sweep
 from webhook.audit.updates import UsageUpdates
 from webhook.model.instant import format_timestamp
+from webhook.server.usage_log import UsageLog
 
 TEAM = queue("team", flavors={"h100": 8, "a100": 8}, cohortName="all")
 LENDER = queue("lender", flavors={"h100": 8}, cohortName="all", namespace="other")
@@ -193,3 +194,23 @@ def test_old_logs_of_replaced_pods_are_cleared_away_and_nothing_else(tmp_path, l
         os.utime(tmp_path / name, (START - days * 24 * HOUR,) * 2)
     sweep(tmp_path / "me.jsonl", Rotation(**limits), START)
     assert {each.name for each in tmp_path.iterdir()} == {*kept.values(), *(ages[each] for each in left)}
+
+
+@pytest.mark.parametrize(("seconds", "closing", "count"), [(10, False, 0), (10, True, 1), (301, False, 1)])
+def test_an_update_that_no_record_comes_for_gets_its_own(tmp_path, seconds, closing, count):
+    leader, updates, written = Leader(policy(16), [node("n1"), node("n2")]), UsageUpdates(), []
+    log = UsageLog(leader.assumptions, updates, lambda record: written.append(updates.attach(record)))
+    leader.submit(job("j", 2, 8))
+    log.tick()
+    leader.edit("j", status={"succeeded": 1})
+    log.tick()
+    leader.now += seconds
+    log.flush(closing=closing)
+    assert len(written) == count
+    rows = run_json("audit", "usage", stdin="".join(json.dumps(each) + "\n" for each in written))
+    assert [round(each["hours"] * 3600) for each in rows] == [8 * seconds] * count
+
+
+def test_an_absurd_amount_is_left_out(day, tmp_path):
+    day.records[3]["queueUsage"][GPU]["used"] = 10**400
+    assert "1 record with unreadable amounts" in run("audit", "usage", day.save(tmp_path / "log")).stderr

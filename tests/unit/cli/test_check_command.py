@@ -219,6 +219,6 @@ def test_registration_fails_closed_spares_exempt_namespaces_and_leaks_no_key():
 
 def test_registration_prints_both_configurations_for_the_url(tmp_path):
     run(f"certs --out {tmp_path} --host localhost")
-    printed = run(f"registration --policy=policies --url=https://localhost:8443 --ca={tmp_path}/ca.crt").stdout
+    printed = run(f"registration --policy={ROOT}/policies --url=https://localhost:8443 --ca={tmp_path}/ca.crt").stdout
     urls = [each["webhooks"][0]["clientConfig"]["url"] for each in yaml.safe_load_all(printed)]
     assert urls == ["https://localhost:8443/mutate", "https://localhost:8443/validate"]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import runpy
 import tomllib
 from datetime import timedelta
@@ -172,3 +173,17 @@ def test_the_off_switch_for_gitops_leaves_the_replicas():
 )
 def test_a_mistake_in_the_values_is_named(values, message):
     assert message in helm("template", CHART, values=values, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("persistence", "more", "flags"),
+    [
+        ({}, {}, ["keep-days=400", "total-mb=8584"]),
+        ({"size": "500M"}, {"keep": 8, "keepDays": 30}, ["keep-days=30", "total-mb=400", "keep=8"]),
+        ({"existingClaim": "mine"}, {}, ["keep-days=400"]),
+        ({"existingClaim": "mine"}, {"totalMegabytes": 7}, ["keep-days=400", "total-mb=7"]),
+    ],
+)
+def test_the_audit_volume_keeps_400_days_within_its_size(persistence, more, flags):
+    rendered = str(render({"auditLog": {"persistence": {"enabled": True, **persistence}, **more}}))
+    assert re.findall(r"--audit-((?:keep|total)[-a-z]*=\d+)", rendered) == flags

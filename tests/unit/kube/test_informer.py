@@ -184,11 +184,15 @@ def test_a_relist_that_is_making_progress_keeps_the_cache_fresh(script, is_first
         script.next_call()
     began = time.monotonic()
     script.answer_list(9, "a", more="more")
-    page, _ = script.next_page_and_watch()
+    page, watch = script.next_page_and_watch()
+    script.answer({"type": "ADDED", "object": versioned("c", 10)}, to=watch)
+    assert script.next_call()["resourceVersion"] == "10"
     script.answer({"metadata": {"resourceVersion": "9", "continue": "last"}, "items": [versioned("b", 9)]}, to=page)
-    wait_until(lambda: "b" in script.nodes(), "the second page")
-    assert (time.monotonic() - script.informer.age > began) == is_first_try
-    assert script.shared.relisting == {"nodes"}
+    wait_until(lambda: "c" in script.nodes(), "the event")
+    if is_first_try:
+        wait_until(lambda: time.monotonic() - script.informer.age > began, "the cache to count as fresh")
+    else:
+        assert time.monotonic() - script.informer.age < began
 
 
 def test_too_many_requests_is_obeyed_and_costs_no_relist(script):
