@@ -14,7 +14,7 @@ from webhook.model.raw import Json
 from webhook.plugins.registry import watched_kind
 from webhook.sandbox.processes import wait_until
 
-_NODES = 5000
+_NODES, _AMOUNTS = 5000, ("allocatable", "capacity")
 _POLICY = policy(queues=queue(quota={GPU: 10**6, "cpu": 10**7}), deviceClaims="Count")
 _TEMPLATES = [dra.claim_template("t"), dra.claim_template("pair", dra.asking(2, dra.LARGE), same=dra.ROOT)]
 
@@ -23,7 +23,7 @@ def _hardware() -> Iterator[Json]:
     yield from (*dra.CLASSES, *_TEMPLATES)
     for number, node in enumerate(fleet.nodes(_NODES)):
         _, *slices = dra.dra_node(fleet.node_name(number), 8, "80Gi" if number // 200 % 2 else "40Gi")
-        del node["status"]["allocatable"][GPU], node["status"]["capacity"][GPU]
+        node["status"] |= {key: {name: n for name, n in node["status"][key].items() if name != GPU} for key in _AMOUNTS}
         yield from (node, *slices)
 
 

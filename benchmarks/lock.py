@@ -18,7 +18,7 @@ from webhook.model.raw import Json
 from webhook.model.stamp import Stamp, State
 from webhook.mutation.patches import merged
 
-_NODES, _SECONDS = 5000, 12
+_NODES, _SECONDS = 5000, 6
 
 
 def _milliseconds(work: Callable[[], object]) -> float:
@@ -34,7 +34,7 @@ def _waiting(manifest: Json, number: int, name: str) -> Json:
 
 
 def _cycles(name: str, leader: Leader, waiters: Iterable[Json]) -> Figure:
-    """With a node that changes each second. A second has at most 50 cycles."""
+    """With a node that changes each second. A second has at most 20 cycles."""
     for each in waiters:
         leader.put(each)
     leader.state.running()
@@ -43,7 +43,7 @@ def _cycles(name: str, leader: Leader, waiters: Iterable[Json]) -> Figure:
     samples, cycles = [], []
     for second in range(_SECONDS):
         leader.put(node("changing", 0, pool="none", labels={"second": str(second)}))
-        for _ in range(50):
+        for _ in range(20):
             samples.append(
                 _milliseconds(lambda: cycles.append(leader.scheduler.cycle(leader.state, leader.clock.now())))
             )

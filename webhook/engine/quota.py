@@ -67,7 +67,7 @@ class Ledger:
     def dominant_share(self, queue: Queue) -> float:
         """The largest part that the queue uses of any resource of its cohort tree, over its weight."""
         used = total({resource: self.used(queue.pool, (flavor, resource))} for flavor, resource in queue.pool.quotas)
-        whole = total({resource: amount} for (_, resource), amount in _nominal_in_tree(queue.pool.root))
+        whole = queue.pool.root.nominal
         share = max((amount / whole[resource] for resource, amount in used.items() if resource in whole), default=0)
         return share / queue.pool.weight if queue.pool.weight else float("inf")
 
@@ -77,12 +77,6 @@ def usage_without(usage: Charge, freed: Charge) -> Charge:
     if not freed:
         return usage
     return ChainMap({key: usage.get(key, 0) - amount for key, amount in freed.items()}, usage)  # type: ignore[arg-type]
-
-
-def _nominal_in_tree(pool: Pool) -> Iterable[tuple[Pair, int]]:
-    yield from ((pair, quota.nominal) for pair, quota in pool.quotas.items())
-    for child in pool.children:
-        yield from _nominal_in_tree(child)
 
 
 def charge_for(policy: Policy, queue_name: str, flavors: tuple[str, ...], requests: Resources) -> dict[QuotaKey, int]:

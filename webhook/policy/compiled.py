@@ -7,7 +7,7 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar, TypeVarTuple
 
 from webhook.model import keys
-from webhook.model.quantities import Resources, is_extended
+from webhook.model.quantities import Resources, is_extended, total
 from webhook.model.selectors import Requirement, Taint, Toleration
 from webhook.model.workload import QueueName
 from webhook.policy.settings import Behaviour, Mode, Settings
@@ -46,7 +46,7 @@ class Quota:
     lending_limit: int | None = None
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Pool:
     """A node of the quota tree: a queue, or a cohort above it."""
 
@@ -63,6 +63,17 @@ class Pool:
     @property
     def root(self) -> "Pool":
         return self.parent.root if self.parent else self
+
+    @cached_property
+    def size(self) -> int:
+        """Its queues. Ask for this and the next only once the tree is built."""
+        return 1 if self.is_queue else sum(each.size for each in self.children)
+
+    @cached_property
+    def nominal(self) -> Resources:
+        """By resource, over every flavor and every pool below it."""
+        own = ({resource: quota.nominal} for (_, resource), quota in self.quotas.items())
+        return total((*own, *(each.nominal for each in self.children)))
 
     def path(self) -> list["Pool"]:
         """It, and the cohorts above it up to the root."""

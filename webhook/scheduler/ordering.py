@@ -34,6 +34,8 @@ from webhook.state.stale import stale_kinds
 WORK_PER_CYCLE = 1500
 _READING, _ORDERING, _PLANNING = 40, 10, 60
 _PLANNED_PODS_PER_UNIT = 4
+# Each look at quota adds up the cohort.
+_QUEUES_PER_UNIT = 8
 # A pass starts over when the state changes under it. After this many times it also goes on, so that it ends.
 _MAX_RESTARTS = 2
 
@@ -128,6 +130,8 @@ class Ordering:
                 continue
             # The queue goes on after it, unless one of the steps below says otherwise.
             current.searching.append((pending.queue, pending.key))
+            queue = state.policy.queues.get(pending.queue)
+            work += queue.pool.root.size // _QUEUES_PER_UNIT if queue else 0
             try:
                 if head is None:
                     work += self._consider(pending, current, state, now, cycle)
