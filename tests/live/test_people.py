@@ -63,7 +63,7 @@ def test_with_only_edit_one_learns_why_and_no_name_of_another_namespace(lab):
     held = [(each["workload"], each["submitter"], each["amount"]) for each in answer["holders"]]
     assert held == [("(other namespaces)", None, "8"), ("Job vision/mine", ANN, "4")]
     (record,) = run_json("queues", "-n", "vision", ann)
-    assert [(each["submitter"], each["amount"]) for each in record["holders"]] == [
+    assert [(each["submitter"], each["amount"]) for each in record["bySubmitter"]] == [
         ("(other namespaces)", "8"),
         (ANN, "4"),
     ]

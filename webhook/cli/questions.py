@@ -12,17 +12,17 @@ def leaders_reply(cluster: Cluster, policy_dir: Path | None, namespace: str, que
     """None if the caller is to read the cluster itself, as an administrator does."""
     if not cluster.api:
         return None
-    from webhook.diagnosis.asking import NoAnswer, ask, may_list_cluster
+    from webhook.diagnosis.asking import NoAnswer, ask, refusal_to_list
 
-    may_list = may_list_cluster(cluster.api)
-    if may_list and (policy_dir or cluster.policy_in_force()):
+    refusal = refusal_to_list(cluster.api)
+    if not refusal and (policy_dir or cluster.policy_in_force()):
         return None
     try:
         reply = ask(cluster.api, namespace, question, question.removeprefix("why "))
     except NoAnswer as error:
-        if may_list:
+        if not refusal:
             return None
-        raise unusable(cluster.api.host, f"you may not list the cluster's nodes and pods, and {error}") from None
+        raise unusable(cluster.api.host, f"{refusal}; and {error}") from None
     if policy_dir:
         note("note: you may not list the cluster, so gpuwarden has answered, by the policy in force")
     return reply

@@ -74,9 +74,9 @@ def queue_lines(records: list[Json]) -> list[str]:
             rows = ([waiter[key] or "-" for key in keys] for waiter in each["waiters"])
             lines += ["", heading(f"Waiting in {each['queue']}")]
             lines += table((">POSITION", "WORKLOAD", "SUBMITTER", "EXPECTED START"), rows, "  ")
-        if each["holders"]:
+        if each["bySubmitter"]:
             keys_of_holders = ("submitter", "flavor", "amount", "resource", "workloads")
-            rows = ([holder[key] or "-" for key in keys_of_holders] for holder in each["holders"])
+            rows = ([holder[key] or "-" for key in keys_of_holders] for holder in each["bySubmitter"])
             lines += ["", heading(f"Who holds {each['queue']}")]
             lines += table(("SUBMITTER", "FLAVOR", ">HOLDS", "", ">WORKLOADS"), rows, "  ")
     return lines

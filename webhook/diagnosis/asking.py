@@ -13,14 +13,14 @@ class NoAnswer(Exception):
     """The text says why."""
 
 
-def may_list_cluster(api: Api) -> bool:
-    try:
-        for resource in ("nodes", "pods"):
+def refusal_to_list(api: Api) -> str:
+    """Empty unless the caller may not list the cluster. Any other fault is left to the listing itself."""
+    for resource in ("nodes", "pods"):
+        try:
             api.get(f"/api/v1/{resource}", {"limit": 1})
-    except ApiError as error:
-        # Any other fault is reported by the listing itself.
-        return error.status != 403
-    return True
+        except ApiError as error:
+            return f"cannot list {resource}: {error}" if error.status == 403 else ""
+    return ""
 
 
 def ask(api: Api, namespace: str, question: str, subject: str) -> Json:

@@ -57,7 +57,7 @@ def queue_records(survey: Survey) -> list[Json]:
             "inFlight": None if in_flight is None else sorted(visible_titles(survey, list(flying.get(name, ())))),
             "kept": [_kept_record(each) for each in nominees if each.queue == name],
             "quotas": [quota(queue, pair) for pair in stored[name]],
-            "holders": held[name],
+            "bySubmitter": held[name],
             **({"waiters": waiter_records(survey, name)} if survey.confined_to else {}),
         }
         for name, queue in queues

@@ -176,8 +176,6 @@ def read_claim_refs(pod: Raw, requests: Resources) -> tuple[ClaimRef, ...]:
     refs: dict[tuple[str, str], ClaimRef] = {}
     for each in entries:
         entry, template = sys.intern(each.text("name")), sys.intern(each.text("resourceClaimTemplateName"))
-        if not (template or each.text("resourceClaimName")):
-            raise each.error("resourceClaimName", "is missing, and so is resourceClaimTemplateName")
         ref = ClaimRef(entry, template, made.get(entry, "") if template else each.text("resourceClaimName"))
         # Two entries may name one claim.
         refs.setdefault((entry, "") if template else ("", ref.claim), ref)
