@@ -20,7 +20,7 @@ def render(template: str, *, more_style: str = "", script: str = "", allowed: st
     style = _asset("report.css") + more_style
     # Were escaping ever to fail, the browser would still run and load nothing but these two.
     own = f"style-src {_digest(style)}; script-src {_digest(script)}"
-    security = f"default-src 'none'; base-uri 'none'; img-src data:; {own}{allowed}"
+    security = f"default-src 'none'; base-uri 'none'; {own}{allowed}"
     return _compiled(template).render(values, style=style, script=script, security=security)
 
 

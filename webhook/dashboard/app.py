@@ -79,7 +79,7 @@ def render_page(overview: Overview, status: Json, chosen: Mapping[str, str]) -> 
         _asset("dashboard.html"),
         more_style=_asset("dashboard.css"),
         script=_asset("dashboard.js"),
-        allowed="; connect-src 'self'; form-action 'self'",
+        allowed="; img-src data:; connect-src 'self'; form-action 'self'",
         overview=overview,
         status=status,
         chosen=chosen,
