@@ -132,6 +132,7 @@ def audit_scale(records: int = RECORDS) -> Iterator[Figure]:
             "list": (records + 1, "list", logs),
             "list -o json": (records + 2, "list", logs, "-o", "json"),
             "report --html": (None, "report", logs, "--html", Path(scratch, "report.html")),
+            "usage": (None, "usage", logs),
             "replay": (None, "replay", logs, "--policy", policy_file),
         }
         for name, (expected, *arguments) in commands.items():

@@ -15,7 +15,7 @@ from webhook.workloads.kinds import kind_of
 FIELD = "usageUpdates"
 # Workloads in one look, which is under the lock; and updates in one record, and in memory.
 _MAX_LOOKED_AT, _MAX_ATTACHED, _MAX_KEPT = 500, 20, 20_000
-_LONGEST_UNWRITTEN = 300 * MICROSECONDS
+_LONGEST_UNWRITTEN = 10 * MICROSECONDS
 
 
 class UsageUpdates:

@@ -140,6 +140,9 @@ class Replica:
 
     def _audit(self, record: Json) -> None:
         self.metrics.count(record)
+        if record["verdict"] == "admit" and record["operation"] == "UPDATE":
+            # So that a waiter's start is not logged without the change that made room for it.
+            self._usage_log.look()
         self.audit_log.write(self._usage_updates.attach(record))
 
     def _thread(self, name: str, run: Callable[[threading.Event], None]) -> None:

@@ -21,7 +21,7 @@ class UsageLog:
         self._day = 0
 
     def tick(self) -> None:
-        while self._look():
+        while self.look():
             time.sleep(_LOCK_PAUSE_SECONDS)
         self.flush()
 
@@ -29,7 +29,7 @@ class UsageLog:
         while self._updates.is_overdue(now := self._assumptions.clock.wall(), closing=closing):
             self._write(logged_updates(self._assumptions.shared.policy, now))
 
-    def _look(self) -> bool:
+    def look(self) -> bool:
         with self._assumptions.shared.locked() as state:
             try:
                 term, day = self._assumptions.leadership.term(), state.wall() // _DAY

@@ -196,7 +196,7 @@ def test_old_logs_of_replaced_pods_are_cleared_away_and_nothing_else(tmp_path, l
     assert {each.name for each in tmp_path.iterdir()} == {*kept.values(), *(ages[each] for each in left)}
 
 
-@pytest.mark.parametrize(("seconds", "closing", "count"), [(10, False, 0), (10, True, 1), (301, False, 1)])
+@pytest.mark.parametrize(("seconds", "closing", "count"), [(5, False, 0), (5, True, 1), (11, False, 1)])
 def test_an_update_that_no_record_comes_for_gets_its_own(tmp_path, seconds, closing, count):
     leader, updates, written = Leader(policy(16), [node("n1"), node("n2")]), UsageUpdates(), []
     log = UsageLog(leader.assumptions, updates, lambda record: written.append(updates.attach(record)))
