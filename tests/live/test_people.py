@@ -163,7 +163,7 @@ def test_hours_by_person_through_a_wait_an_eviction_and_a_failover(lab):
     by_queue = {each["queue"]: each["hours"] for each in run_json("audit", "usage", *logs, "--by=queue")}
     for each in run_json("audit", "report", *logs)[0]["queues"]:
         assert by_queue[each["queue"]] == pytest.approx(each["accelerators"][0]["hours"], abs=0.001)
-    updates = [one for each in lab.records() + lab.records(event="release") for one in each.get("usageUpdates", ())]
+    updates = [one for log in lab.replicas for each in log.records() for one in each.get("usageUpdates", ())]
     charges = [holder["charge"] for each in updates for holder in each["holders"] if holder["name"] == "ann"]
     assert {"gpu": {GPU: 8}} in charges
 

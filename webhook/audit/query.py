@@ -71,7 +71,7 @@ def devices_of(record: Json) -> str:
 
 
 def outcome_of(record: Json) -> str:
-    if record["event"] in ("release", "eviction"):
+    if record["event"] in ("release", "eviction", "usage"):
         return str(record["event"])
     verdict: str = record["verdict"]
     if record.get("dryRun"):

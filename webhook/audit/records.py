@@ -96,9 +96,9 @@ def logged_release(release: Release, policy: Policy, usage: Charge, now: int) ->
 
 
 def logged_updates(policy: Policy, now: int) -> Json:
-    """A record to carry `usageUpdates`. It is a release of nothing, a kind of record that every reader knows."""
+    """A record to carry `usageUpdates`, when no other comes."""
     return {
-        **_about("release", Identity("", "", ""), Reason.RELEASED.value, "", "", now),
+        **_about("usage", Identity("", "", ""), Reason.RELEASED.value, "", "", now),
         "message": "The charge of some running work has changed.",
         "queue": None,
         "uid": "",

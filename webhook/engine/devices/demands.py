@@ -97,7 +97,9 @@ def surely_needed(pod_set: PodSet) -> PodSet:
 
 
 def _title(ref: ClaimRef) -> str:
-    return f"ResourceClaimTemplate {ref.template}" if ref.template else f"ResourceClaim {ref.claim or 'of ' + ref.entry}"
+    return (
+        f"ResourceClaimTemplate {ref.template}" if ref.template else f"ResourceClaim {ref.claim or 'of ' + ref.entry}"
+    )
 
 
 def _warnings(spec: ClaimSpec, inventory: Inventory) -> Iterator[str]:
