@@ -102,7 +102,6 @@ def logged_updates(policy: Policy, now: int) -> Json:
         "message": "The charge of some running work has changed.",
         "queue": None,
         "uid": "",
-        "released": {},
         "queueUsage": {},
         "policyRevision": policy.revision,
     }

@@ -72,7 +72,7 @@ def explain_waiter(survey: Survey, pending: PendingWorkload) -> Answer:
     decision = decide_pending(pending, state, now)
     if decision.verdict == Verdict.ADMIT and not survey.is_shared and _loses_its_turn(survey, answer, pending, now):
         return answer
-    decision = with_victims(decision, pending, state, now)
+    decision = with_victims(decision, pending, state, now) if survey.judges_nodes else decision
     restarting = next((each for each in decision.obstacles if isinstance(each, Restarting)), None)
     if restarting or decision.verdict in (Verdict.ADMIT, Verdict.SKIP):
         _needs_no_room(answer, pending, restarting)
