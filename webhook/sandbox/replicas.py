@@ -56,8 +56,7 @@ class LocalReplica(Process):
 def register(plane: ControlPlane, replica: LocalReplica, url: str = "") -> None:
     """Returns once the API server calls both webhooks. `url` is for a proxy in front of several replicas."""
     bundle = base64.b64encode((replica.cert_dir / CA_FILE).read_bytes()).decode()
-    # The mutating one last, since that is the one whose answer is waited for.
-    for each in reversed(configurations(load_policy(replica.policy), url or replica.url, bundle)):
+    for each in configurations(load_policy(replica.policy), url or replica.url, bundle):
         path = f"/apis/{each['apiVersion']}/{each['kind'].lower()}s/{each['metadata']['name']}"
         query = {"fieldManager": "sandbox", "force": "true"}
         plane.api.request("PATCH", path, each, query=query, content_type="application/apply-patch+yaml")
