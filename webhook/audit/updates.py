@@ -94,9 +94,9 @@ class UsageUpdates:
         was_decided = not isinstance(record, PodRecord) or record.assigned
         logged = self._charges.get(uid, _accelerators(state, info.release.charge) if was_decided else {})
         charge = self._charges[uid] = _accelerators(state, info.usage)
-        if charge == logged and not restated:
-            return []
-        if charge != logged and not restated:
+        if not restated:
+            if charge == logged:
+                return []
             self._changed_at = self._changed_at or state.wall()
         return [(queue, _holder(info, charge, queue)) for queue in sorted({key.queue for key in (*charge, *logged)})]
 

@@ -58,7 +58,7 @@ def queue_records(survey: Survey) -> list[Json]:
             "kept": [_kept_record(each) for each in nominees if each.queue == name],
             "quotas": [quota(queue, pair) for pair in stored[name]],
             "bySubmitter": held[name],
-            **({"waiters": waiter_records(survey, name)} if survey.confined_to else {}),
+            **({"waiters": _waiter_records(survey, name)} if survey.confined_to else {}),
         }
         for name, queue in queues
     ]
@@ -69,7 +69,7 @@ def _serves(survey: Survey, queue: Queue) -> bool:
     return not survey.confined_to or queue.serves_all_namespaces or any(each.queue == queue.name for each in own)
 
 
-def waiter_records(survey: Survey, queue: str) -> list[Json]:
+def _waiter_records(survey: Survey, queue: str) -> list[Json]:
     line = [
         (position, each)
         for position, each in enumerate(survey.state.pending.line(queue), 1)
