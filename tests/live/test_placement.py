@@ -193,7 +193,9 @@ def test_a_burst_of_200_creates_admits_exactly_the_quota(lab):
 
 def test_a_burst_of_200_creates_that_all_fit_loses_none(lab):
     lab.start(policy(200), [node(f"n{n}") for n in range(25)])
-    results = lab.post_all([pod("burst-")] * 200, clients=200)
+    # The API server compiles the validating webhook's conditions at their first use.
+    lab.wait_fits(pod())
+    results = lab.post_all([pod(f"burst-{n}") for n in range(200)], clients=200)
     assert [each for each in results if not isinstance(each, dict)] == []
     assert Counter(lab.landed("burst-", 200, seconds=120)) == {f"n{n}": 8 for n in range(25)}
 

@@ -128,6 +128,9 @@ def test_every_possible_job_finishes_within_quota_and_nothing_is_left(lab):
     chance, meter = random.Random(4), Meter(lab.api)
     manifests = [workload(number, chance) for number in range(JOBS)]
     impossible = {name for each in manifests if (name := each["metadata"]["name"]).startswith("never-")}
+    # The queues start full, so that lines form however slowly the jobs arrive.
+    first = enumerate(["a"] * 7 + ["b"] * 5 + ["strict"] * 4)
+    lab.post_all([pod(f"first-{n}", 8, queue=name, annotations={RUN_SECONDS: "8"}) for n, name in first], clients=8)
     calm, done = threading.Event(), threading.Event()
     with ThreadPoolExecutor(6) as pool, contextlib.ExitStack() as at_the_end:
         at_the_end.callback(calm.set)

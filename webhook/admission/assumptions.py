@@ -9,7 +9,6 @@ from webhook.admission.checked import as_checked, generated_name
 from webhook.admission.review import Response
 from webhook.audit.context import decision_context
 from webhook.engine.devices.demands import requests_under
-from webhook.engine.quota import charge_of
 from webhook.model.decision import Verdict
 from webhook.model.quantities import excess
 from webhook.model.raw import Json, Raw
@@ -17,12 +16,19 @@ from webhook.model.stamp import Stamp, State, stamp_text
 from webhook.model.workload import Workload
 from webhook.mutation.admit import Mutation
 from webhook.mutation.patches import difference
-from webhook.state.assumed import COMMITTED_SECONDS, TENTATIVE_SECONDS, AssumedWorkload, MutateResult
+from webhook.state.assumed import (
+    COMMITTED_SECONDS,
+    TENTATIVE_SECONDS,
+    Assumed,
+    AssumedPod,
+    AssumedWorkload,
+    MutateResult,
+)
 from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
 from webhook.state.leadership import Leadership, Unavailable
 from webhook.state.shared import SharedState
-from webhook.workloads.evictability import UNKNOWN, read_evictability
+from webhook.workloads.evictability import read_evictability
 from webhook.workloads.pod_rules import neighbors_of
 
 
@@ -48,29 +54,23 @@ class Assumptions:
         context = decision_context(final, mutation.decision, state, self.clock.now().wall)
         result = MutateResult(final, candidate.workload, mutation.decision, stamp_text(mutation.obj), patch, context)
         assumed = self.tentative(candidate.workload, mutation.stamp, state, is_new=not candidate.stored)
-        evictability = UNKNOWN if mutation.stamp.root else read_evictability(candidate.adapter, Raw(mutation.obj))
-        uid = assumed.uid if candidate.stored else ""
-        state.assume(replace(assumed, uid=uid, result=result, evictability=evictability))
+        if isinstance(assumed, AssumedWorkload):
+            assumed = replace(assumed, evictability=read_evictability(candidate.adapter, Raw(mutation.obj)))
+        state.assume(replace(assumed, uid=assumed.uid if candidate.stored else "", result=result))
 
-    def tentative(
-        self, workload: Workload, stamp: Stamp, state: ClusterState, *, is_new: bool = False
-    ) -> AssumedWorkload:
+    def tentative(self, workload: Workload, stamp: Stamp, state: ClusterState, *, is_new: bool = False) -> Assumed:
         """What assuming this workload with this stamp would add to the state."""
         deadline = self.clock.monotonic() + TENTATIVE_SECONDS
         neighbors = neighbors_of(workload, stamp.id)
-        assumed = AssumedWorkload(workload.identity, workload.uid, stamp, deadline, neighbors=neighbors)
+        common = (workload.identity, workload.uid, stamp, deadline)
         if not stamp.root:
             owner = workload.owner.uid if workload.owner and is_new and stamp.state != State.SUSPENDED else ""
-            # The next leader must know of a preemptor before it sees the room that its victims leave.
-            durable = charge_of(state.policy, stamp.queue, stamp.assignments) or (
-                stamp.nomination and stamp.nomination.victims
-            )
-            return replace(assumed, durable=bool(durable), owner=owner)
+            return AssumedWorkload(*common, neighbors=neighbors, owner=owner)
         requests = requests_under(workload.pod_sets[0], stamp.assignments[0].claims)
         # The root's own commit covered the slot, unless a pod stranded on a lost node still fills it.
         slots = state.accounts.slots(stamp.root, stamp.assignments[0].name)
-        larger = bool(excess(requests, stamp.assignments[0].requests)) or bool(slots and slots.spare <= 0)
-        return replace(assumed, durable=larger, child_requests=requests)
+        is_covered = not (excess(requests, stamp.assignments[0].requests) or (slots and slots.spare <= 0))
+        return AssumedPod(*common, neighbors=neighbors, requests=requests, is_covered=is_covered)
 
     def respond(self, call: Call, mutation: Mutation, state: ClusterState, *, log_dry_run: bool = True) -> Response:
         """Answers /mutate, and assumes the workload unless it is refused or the call is a dry run."""
@@ -93,21 +93,25 @@ class Assumptions:
         assumed = self.tentative(workload, mutation.stamp, state)
         identity = workload.identity._replace(name=workload.name or generated_name(workload.generate_name, assumed.id))
         is_taken = identity in state.pods or not (workload.name or workload.generate_name)
-        if assumed.durable or is_taken or (checked := as_checked(mutation.obj, identity.name)) is mutation.obj:
+        if (
+            is_taken
+            or assumed.needs_lease(state.policy)
+            or (checked := as_checked(mutation.obj, identity.name)) is mutation.obj
+        ):
             return self.respond(call, mutation, state)
         # It has no UID yet, so the watch ends it by its id.
         self.commit(replace(assumed, identity=identity, uid=""), state)
         return replace(response_for(workload, mutation.decision), patch=difference(call.obj, checked))
 
-    def commit(self, assumed: AssumedWorkload, state: ClusterState) -> Callable[[], None]:
+    def commit(self, assumed: Assumed, state: ClusterState) -> Callable[[], None]:
         """Commits it in memory. Returns the step that writes it to the Lease, to be run once the lock is let go."""
         term = self.leadership.term()
-        earlier = state.assumed.get(assumed.id)
+        earlier, needs_lease = state.assumed.get(assumed.id), assumed.needs_lease(state.policy)
         state.assume(replace(assumed, committed=True, deadline=self.clock.monotonic() + COMMITTED_SECONDS))
 
         def record() -> None:
             try:
-                if assumed.durable:
+                if needs_lease:
                     self.leadership.record_assumed(term)
             except Unavailable:
                 # An earlier call may have been allowed under it.

@@ -21,7 +21,7 @@ from webhook.mutation.admit import Candidate, admit_create, root_of
 from webhook.mutation.members import admit_member, member_in
 from webhook.mutation.patches import difference
 from webhook.mutation.stamping import unstamped
-from webhook.state.assumed import AssumedWorkload
+from webhook.state.assumed import Assumed
 from webhook.state.claims import CLAIMS, TEMPLATES
 from webhook.state.leadership import Unavailable
 from webhook.workloads.controllers import Controller
@@ -72,7 +72,7 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
         return assumptions.respond(call, mutation, state, log_dry_run=not arriving or arriving.id != DRY_RUN_ID)
 
 
-def _is_same_child(call: Call, candidate: Candidate, committed: AssumedWorkload) -> bool:
+def _is_same_child(call: Call, candidate: Candidate, committed: Assumed) -> bool:
     """Its stamp may be stored already, for anyone to copy. But only one pod of its name can be."""
     trusted = call.user in call.shared.policy.settings.trusted_controllers
     return committed.id == call.decision_id or (trusted and committed.identity == candidate.workload.identity)

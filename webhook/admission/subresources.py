@@ -12,7 +12,9 @@ from webhook.model.decision import Verdict
 from webhook.model.quantities import excess, total
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp, State, stamp_of
+from webhook.state.assumed import AssumedResize
 from webhook.state.snapshot import Snapshot
+from webhook.workloads.pod_rules import neighbors_of
 from webhook.workloads.pod_sets import exposing_containers
 
 
@@ -36,7 +38,8 @@ def validate_resize(assumptions: Assumptions, call: Call, old: Json) -> Response
         if decision.verdict == Verdict.DENY or call.dry_run:
             return call.refuse(workload, decision)
         stamp = Stamp(call.decision_id, State.ADMITTED, queue, decision.assignments)
-        record = assumptions.commit(replace(assumptions.tentative(workload, stamp, state), resize=True), state)
+        resize = AssumedResize(workload.identity, workload.uid, stamp, 0.0, neighbors=neighbors_of(workload, stamp.id))
+        record = assumptions.commit(resize, state)
     record()
     call.log(workload, decision, decision_id=stamp.id)
     return response_for(workload, decision)

@@ -34,18 +34,21 @@ def validate_stamped(assumptions: Assumptions, call: Call, workload: Workload, s
             decision, assumed = result.decision, replace(tentative, identity=workload.identity, uid=workload.uid)
             logged = replace(result.submitted, name=workload.name, uid=workload.uid)
         else:
-            if tentative and not (tentative.committed and tentative.child_requests is None):
+            if tentative and not (tentative.committed and not tentative.stamp.root):
                 state.forget(tentative.id)
             decision, logged = _decide_again(call, workload, stamp, state), workload
             if decision.verdict == Verdict.DENY:
                 return call.refuse(workload, decision)
             stamp = replace(stamp, assignments=decision.assignments)
             assumed = assumptions.tentative(workload, stamp, state, is_new=call.request.old_object is None)
-        record = assumptions.commit(assumed, state)
+        record, is_decided_alone = (
+            assumptions.commit(assumed, state),
+            not stamp.root or assumed.needs_lease(state.policy),
+        )
     record()
     # A child within its slot was decided with its root, and the API server may ask twice about one update.
     if (
-        (assumed.durable or not stamp.root)
+        is_decided_alone
         and not (tentative and tentative.committed and (tentative.uid or not stamp.root))
         and _is_news(call, stamp, decision)
     ):

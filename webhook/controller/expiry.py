@@ -4,18 +4,22 @@ from dataclasses import replace
 
 from webhook.admission.assumptions import Assumptions
 from webhook.model.raw import Raw
-from webhook.state.assumed import AssumedWorkload
+from webhook.state.assumed import COMMITTED_SECONDS, TENTATIVE_SECONDS, Assumed
 from webhook.state.leadership import Unavailable
 from webhook.state.records import JobRecord, PodRecord
 from webhook.state.stale import stale_kinds
 
 _LOOK_AGAIN_SECONDS = 5.0
+# In a burst, each create's /validate waits behind the others. If it lapsed, a later one could take its node.
+_BACKLOG_SECONDS = 0.1
 
 
 def expire_assumed(assumptions: Assumptions) -> None:
     now = assumptions.clock.monotonic()
     with assumptions.as_leader() as state:
-        due = [assumed for assumed in state.assumed.values() if assumed.deadline <= now]
+        tentative = sum(not each.committed for each in state.assumed.values())
+        backlog = min(tentative * _BACKLOG_SECONDS, COMMITTED_SECONDS - TENTATIVE_SECONDS)
+        due = [each for each in state.assumed.values() if each.deadline + (0 if each.committed else backlog) <= now]
         stale = set(stale_kinds(state))
     for assumed in sorted(due, key=lambda each: each.committed):
         stored = assumed.committed and (assumed.identity.resource in stale or _may_be_stored(assumed, assumptions))
@@ -29,7 +33,7 @@ def expire_assumed(assumptions: Assumptions) -> None:
                 state.forget(assumed.id)
 
 
-def _may_be_stored(assumed: AssumedWorkload, assumptions: Assumptions) -> bool:
+def _may_be_stored(assumed: Assumed, assumptions: Assumptions) -> bool:
     try:
         obj = assumptions.leadership.fetch(assumed.identity) if assumed.identity.name else None
     except Unavailable:

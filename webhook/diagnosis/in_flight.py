@@ -4,10 +4,10 @@ from webhook.diagnosis.snapshots import LEASE
 from webhook.diagnosis.survey import Survey
 from webhook.kube import journal
 from webhook.model.raw import Raw
-from webhook.state.assumed import AssumedWorkload
+from webhook.state.assumed import Assumed
 
 
-def assume_in_flight(survey: Survey) -> list[AssumedWorkload] | None:
+def assume_in_flight(survey: Survey) -> list[Assumed] | None:
     """Counts them in the survey's state, as the next leader would, and returns them. None without a journal."""
     for lease in survey.others.get(LEASE, ()):
         try:

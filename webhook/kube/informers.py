@@ -9,7 +9,7 @@ from webhook.kube import journal
 from webhook.kube.api import Api
 from webhook.kube.informer import Informer, WatchTiming
 from webhook.model.watched import WatchedKind
-from webhook.state.assumed import AssumedWorkload
+from webhook.state.assumed import Assumed
 from webhook.state.shared import SharedState
 from webhook.state.stale import set_stale, unlistable_jobs
 from webhook.workloads.kinds import BUILT_IN
@@ -27,7 +27,7 @@ class Informers:
         # Those that are not stale. It is replaced whole, and so needs no lock.
         self._needed = self.all
         # For the Lease to carry.
-        self.stale_jobs: tuple[AssumedWorkload, ...] = ()
+        self.stale_jobs: tuple[Assumed, ...] = ()
         self._reviewed_at = self._built_in_sound_since = time.monotonic()
 
     def run(self, stop: threading.Event) -> None:

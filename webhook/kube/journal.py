@@ -13,7 +13,14 @@ from webhook.model.nodes import read_amounts
 from webhook.model.quantities import format_resources
 from webhook.model.raw import Raw
 from webhook.model.workload import Identity
-from webhook.state.assumed import COMMITTED_SECONDS, TENTATIVE_SECONDS, AssumedWorkload
+from webhook.state.assumed import (
+    COMMITTED_SECONDS,
+    TENTATIVE_SECONDS,
+    Assumed,
+    AssumedPod,
+    AssumedResize,
+    AssumedWorkload,
+)
 
 ANNOTATION = "gpuwarden.io/journal"
 VERSION = 1
@@ -29,7 +36,7 @@ class Journal:
     address: str = ""
     # By resource: whatever is no longer assumed was seen at or before this resourceVersion.
     versions: Mapping[str, int] = field(default_factory=dict)
-    assumed: tuple[AssumedWorkload, ...] = ()
+    assumed: tuple[Assumed, ...] = ()
 
 
 class _StoredEntry(msgspec.Struct, omit_defaults=True):
@@ -60,7 +67,7 @@ class Encoder:
     """An assumed workload is in every write until it ends, and is encoded only for the first."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[AssumedWorkload, msgspec.Raw]] = {}
+        self._known: dict[str, tuple[Assumed, msgspec.Raw]] = {}
 
     def encode(self, journal: Journal) -> str:
         self._known = {assumed.id: self._entry(assumed) for assumed in journal.assumed}
@@ -68,14 +75,14 @@ class Encoder:
         stored = _StoredJournal(VERSION, journal.address, dict(journal.versions), claims)
         return pack(msgspec.json.encode(stored), _READABLE_BYTES, level=1)
 
-    def _entry(self, assumed: AssumedWorkload) -> tuple[AssumedWorkload, msgspec.Raw]:
+    def _entry(self, assumed: Assumed) -> tuple[Assumed, msgspec.Raw]:
         known = self._known.get(assumed.id)
         if known and known[0] is assumed:
             return known
         return assumed, msgspec.Raw(msgspec.json.encode(_stored_entry(assumed)))
 
 
-def within_share(entries: Sequence[AssumedWorkload]) -> tuple[AssumedWorkload, ...]:
+def within_share(entries: Sequence[Assumed]) -> tuple[Assumed, ...]:
     """As many as leave most of the Lease to the creates in flight."""
     kept, encoder = tuple(entries), Encoder()
     while len(encoder.encode(Journal(assumed=kept))) > MAX_BYTES // 4:
@@ -91,30 +98,25 @@ def decode(text: str, now: float) -> Journal:
     return Journal(stored.address, stored.versions, tuple(_read_entry(each, now) for each in stored.claims))
 
 
-def _stored_entry(assumed: AssumedWorkload) -> _StoredEntry:
+def _stored_entry(assumed: Assumed) -> _StoredEntry:
     return _StoredEntry(
         identity="/".join(assumed.identity),
         uid=assumed.uid,
         stamp=replace(assumed.stamp, added={}).encode(),
-        child_requests=None if assumed.child_requests is None else format_resources(assumed.child_requests),
+        child_requests=format_resources(assumed.requests) if isinstance(assumed, AssumedPod) else None,
         hold=not assumed.committed,
-        resize=assumed.resize,
-        owner=assumed.owner,
+        resize=isinstance(assumed, AssumedResize),
+        owner=assumed.owner if isinstance(assumed, AssumedWorkload) else "",
     )
 
 
-def _read_entry(entry: _StoredEntry, now: float) -> AssumedWorkload:
+def _read_entry(entry: _StoredEntry, now: float) -> Assumed:
     stamp = stamps.decode(entry.stamp)
     if stamp is None:
         raise ValueError(f"the stamp of {entry.identity} is unreadable")
     resource, namespace, name = entry.identity.split("/", 2)
-    return AssumedWorkload(
-        identity=Identity(resource, namespace, name),
-        uid=entry.uid,
-        stamp=stamp,
-        deadline=now + (TENTATIVE_SECONDS if entry.hold else COMMITTED_SECONDS),
-        committed=not entry.hold,
-        child_requests=read_amounts(Raw(entry.child_requests)) or None,
-        resize=entry.resize,
-        owner=entry.owner,
-    )
+    deadline = now + (TENTATIVE_SECONDS if entry.hold else COMMITTED_SECONDS)
+    common = (Identity(resource, namespace, name), entry.uid, stamp, deadline, not entry.hold)
+    if entry.child_requests is not None:
+        return AssumedPod(*common, requests=read_amounts(Raw(entry.child_requests)))
+    return (AssumedResize if entry.resize else AssumedWorkload)(*common, owner=entry.owner)

@@ -127,6 +127,13 @@ class Gang:
         is_full = bool(slots and slots.spare + slots.terminating <= 0)
         return is_full and member.source in (Source.COSCHEDULING, Source.VOLCANO)
 
+    def could_take(self, member: Member, queue: str) -> bool:
+        """Whether this pod suits one of its slots, vacant or not."""
+        stored = self.stored
+        return bool(
+            stored and member.pod_set_among(stored.counts) in stored.counts and queue == self._state.queue_of(stored)
+        )
+
     def _is_new(self) -> bool:
         """Admission may have fetched a source that the cache does not show yet."""
         newest = max((parse_timestamp(_age(each)[0]) for each in self.gated), default=0)
@@ -135,8 +142,7 @@ class Gang:
     def _can_replace(self, pod: PodRecord) -> bool:
         stored, member = self.stored, pod.member
         assert stored and stored.gang and member and pod.waiting
-        same_group = member.size in (0, sum(stored.gang.counts.values()))
-        return same_group and pod.waiting.queue == self._state.queue_of(stored) and member.pod_set in stored.counts
+        return member.size in (0, sum(stored.gang.counts.values())) and self.could_take(member, pod.waiting.queue)
 
     def _as_its_pods_are(self, gang: Description) -> Description:
         """Pods of an older revision, or that a webhook has changed, can have other devices than the spec gives."""

@@ -55,7 +55,8 @@ def admit_member(
     # Its shape is that of the pod as it will be stored.
     member = read_member(Raw(mutation.obj), shaped=True) or member
     if gang.leaves_out(member) if gang.stored else gang.outside:
-        return None
+        # Its owner may have seen a pod end that the cache has not. The watch shows that before it shows this pod.
+        return mutation if workload.owner and gang.could_take(member, own_queue) else None
     if not member.source.is_pod_group:
         return mutation
     if gang.stored and not gang.is_idle:

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from webhook.engine.quota import charge_of
 from webhook.model.decision import Decision
 from webhook.model.pod_rules import Neighbor
 from webhook.model.quantities import Resources, excess
 from webhook.model.raw import Json
 from webhook.model.stamp import Stamp
 from webhook.model.workload import Identity, Workload
+from webhook.policy.compiled import Policy
 from webhook.state.records import JobRecord, PodRecord
 from webhook.workloads.evictability import UNKNOWN, Evictability
 
@@ -33,8 +35,8 @@ class MutateResult:
 
 
 @dataclass(frozen=True, slots=True)
-class AssumedWorkload:
-    """Tentative from /mutate, and committed from /validate."""
+class Assumed:
+    """Tentative from /mutate, and committed from /validate. A job's pod is mostly committed at once."""
 
     identity: Identity
     # Empty until the API server has given a new object its UID.
@@ -42,30 +44,58 @@ class AssumedWorkload:
     stamp: Stamp
     deadline: float
     committed: bool = False
-    # Whether it must be in the Lease before the object may be stored.
-    durable: bool = True
-    # What a child pod really asks for, which may be more than its slot covers.
-    child_requests: Resources | None = None
-    # A resize cannot change the stamp, so the pod's new size is what shows that it was stored.
-    resize: bool = False
     result: MutateResult | None = None
     # By pod set. The Lease does not hold them, so one that is inherited has none until its object is seen.
     neighbors: Mapping[str, Neighbor] = field(default_factory=dict)
-    # For the create of a root that a controller sent: that controller's UID.
-    owner: str = ""
-    evictability: Evictability = UNKNOWN
 
     @property
     def id(self) -> str:
         return self.stamp.id
 
     @property
+    def key(self) -> Identity:
+        """What it is filed under beside stored objects. It may have no name, or share one with another create."""
+        return Identity("assumed", self.identity.namespace, self.id)
+
+    @property
     def allowed_at(self) -> float:
         return self.deadline - (COMMITTED_SECONDS if self.committed else TENTATIVE_SECONDS)
 
+    def needs_lease(self, policy: Policy) -> bool:
+        """Whether it must be in the Lease before the object may be stored."""
+        # The next leader must know of a preemptor before it sees the room that its victims leave.
+        preempts = self.stamp.nomination and self.stamp.nomination.victims
+        return bool(preempts or charge_of(policy, self.stamp.queue, self.stamp.assignments))
+
     def shown_by(self, record: PodRecord | JobRecord) -> bool:
-        if self.uid and record.uid != self.uid:
+        return self.uid in ("", record.uid) and record.id == self.id
+
+
+@dataclass(frozen=True, slots=True)
+class AssumedWorkload(Assumed):
+    """A root: a job object, or a pod that pays for itself."""
+
+    # For a create that a controller sent: that controller's UID.
+    owner: str = ""
+    evictability: Evictability = UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class AssumedResize(AssumedWorkload):
+    def shown_by(self, record: PodRecord | JobRecord) -> bool:
+        """A resize cannot change the stamp, so the pod's new size is what shows that it was stored."""
+        if not isinstance(record, PodRecord) or self.uid not in ("", record.uid):
             return False
-        if self.resize:
-            return isinstance(record, PodRecord) and not excess(self.stamp.assignments[0].requests, record.requests)
-        return record.id == self.id
+        return not excess(self.stamp.assignments[0].requests, record.requests)
+
+
+@dataclass(frozen=True, slots=True)
+class AssumedPod(Assumed):
+    """A child, in a slot of its root's plan."""
+
+    # What it really asks for, and whether its root has paid for all of that.
+    requests: Resources = field(default_factory=dict)
+    is_covered: bool = False
+
+    def needs_lease(self, policy: Policy) -> bool:
+        return not self.is_covered

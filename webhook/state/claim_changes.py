@@ -11,7 +11,7 @@ from webhook.model.watched import Key
 from webhook.model.workload import POD_RESOURCE, Identity
 from webhook.policy.compiled import Policy
 from webhook.state.accounts import Accounts
-from webhook.state.assumed import AssumedWorkload
+from webhook.state.assumed import Assumed
 from webhook.state.catalog import Catalog
 from webhook.state.claims import CLAIMS, CLASSES, SLICES
 from webhook.state.node_index import NodeIndex
@@ -30,7 +30,7 @@ class State(Protocol):
 
     def put(self, resource: str, key: Key, record: object | None) -> None: ...
 
-    def assume(self, assumed: AssumedWorkload) -> None: ...
+    def assume(self, assumed: Assumed) -> None: ...
 
     def read_again(self, waiters: Iterable[Identity]) -> None: ...
 

@@ -20,7 +20,7 @@ from webhook.model.devices import DeviceClass, ResourceSlice, read_device_class,
 from webhook.model.quantities import Resources, shared, total
 from webhook.model.watched import Key, WatchedKind
 from webhook.model.workload import POD_RESOURCE, Identity
-from webhook.state.assumed import AssumedWorkload
+from webhook.state.assumed import Assumed, AssumedPod
 from webhook.state.device_index import DeviceIndex
 from webhook.state.records import PodRecord
 
@@ -37,7 +37,7 @@ DRA_KINDS = (CLASSES, SLICES, CLAIMS, TEMPLATES)
 class Claims:
     def __init__(self, records: Callable[[str, str], Mapping[str, Any]]) -> None:
         self.devices = DeviceIndex()
-        self.assumed: Mapping[str, AssumedWorkload] = {}
+        self.assumed: Mapping[str, Assumed] = {}
         # What templates ask for.
         self.specs = Counter[ClaimSpec]()
         self._records = records
@@ -130,7 +130,7 @@ class Claims:
         node = claim.allocation.node
         return cost_of_allocation(claim.spec, claim.allocation, inventory, node, self.devices.layout(node))
 
-    def taking_over(self, claim: Key) -> AssumedWorkload | None:
+    def taking_over(self, claim: Key) -> Assumed | None:
         """For a shared claim that no stored pod pays for: a pod in flight that was to share it, now as its payer."""
         users = [] if claim in self._payers else self._assumed_users(claim)
         charges = [next(e for e in each.stamp.assignments[0].claims if e.shared == claim[1]) for each in users]
@@ -138,13 +138,13 @@ class Claims:
             return None
         first, charge, assignment = users[0], charges[0], users[0].stamp.assignments[0]
         claims = tuple(each._replace(pays=True) if each is charge else each for each in assignment.claims)
-        if first.child_requests is not None:
-            first = replace(first, child_requests=total((first.child_requests, charge.amounts)))
+        if isinstance(first, AssumedPod):
+            first = replace(first, requests=total((first.requests, charge.amounts)))
         else:
             assignment = replace(assignment, requests=total((assignment.requests, charge.amounts)))
         return replace(first, stamp=replace(first.stamp, assignments=(replace(assignment, claims=claims),)))
 
-    def _assumed_users(self, claim: Key) -> list[AssumedWorkload]:
+    def _assumed_users(self, claim: Key) -> list[Assumed]:
         return [
             each
             for each in self.assumed.values()

@@ -8,14 +8,14 @@ from webhook.engine.devices.demands import DemandReader
 from webhook.engine.plugin import Plugin
 from webhook.model.decision import Charge
 from webhook.model.nodes import Node
-from webhook.model.pod_rules import NOBODY
 from webhook.model.raw import Json, Raw
 from webhook.model.stamp import Stamp, State, stamp_of
 from webhook.model.watched import Key, WatchedKind, kind_among
 from webhook.model.workload import POD_RESOURCE, Identity, Owner, QueueName, Workload
 from webhook.policy.compiled import Policy
+from webhook.state import assuming
 from webhook.state.accounts import Accounts
-from webhook.state.assumed import AssumedWorkload
+from webhook.state.assumed import Assumed, AssumedPod
 from webhook.state.avoided import Avoided
 from webhook.state.catalog import LIMIT_RANGES, NAMESPACES, PRIORITY_CLASSES, RUNTIME_CLASSES, Catalog
 from webhook.state.claim_changes import ClaimChanges
@@ -28,9 +28,9 @@ from webhook.state.node_index import NodeIndex
 from webhook.state.nominees import Nominees
 from webhook.state.owners import CONTROLLER_KINDS, Owners, as_controller, inherited_queue
 from webhook.state.pending import PendingQueues, PendingWorkload
-from webhook.state.pod_usage import PodUsage, assigned_usage, usage_of
+from webhook.state.pod_usage import PodUsage, usage_of
 from webhook.state.reassignment import Reassigner
-from webhook.state.records import JobRecord, PodRecord, pod_assignment
+from webhook.state.records import JobRecord, PodRecord
 from webhook.state.replacements import Replacements
 from webhook.state.running import RunningIndex
 from webhook.state.users import Users
@@ -64,7 +64,7 @@ class ClusterState:
         self.workloads = self.accounts.workloads
         self.pods: dict[Identity, PodRecord] = {}
         self.jobs: dict[Identity, JobRecord] = {}
-        self.assumed: dict[str, AssumedWorkload] = {}
+        self.assumed: dict[str, Assumed] = {}
         self.lookups = Lookups()
         self.members = Members()
         # Jobs that were resumed or resized without our decision.
@@ -152,6 +152,11 @@ class ClusterState:
     def job(self, uid: str) -> JobRecord | None:
         return self._jobs_by_uid.get(uid)
 
+    def job_in(self, namespace: str, uid: str) -> JobRecord | None:
+        """An owner reference or a stamp can name a UID of any namespace."""
+        job = self._jobs_by_uid.get(uid)
+        return job if job and job.identity.namespace == namespace else None
+
     def queue_of(self, job: JobRecord) -> str:
         """The queue that pays for a stamped job. The policy may lack it."""
         return self.reassigner.queue(job.identity.namespace, job.stamp, job.queue_name) if job.stamp else ""
@@ -173,10 +178,8 @@ class ClusterState:
         return first if first and first.identity.namespace == namespace else None
 
     def controller(self, namespace: str, owner: Owner) -> Controller | None:
-        job = self._jobs_by_uid.get(owner.uid)
-        if job and job.identity.namespace == namespace:
-            return as_controller(job)
-        return self.owners.controller(namespace, owner)
+        job = self.job_in(namespace, owner.uid)
+        return as_controller(job) if job else self.owners.controller(namespace, owner)
 
     def queue_name_of(self, pod: PodRecord) -> QueueName:
         """The queue that a stored pod names; for an unstamped one with accelerators, also through its owners."""
@@ -232,66 +235,25 @@ class ClusterState:
             self.assume(assumed)
         self.requeue()
 
-    def assume(self, assumed: AssumedWorkload) -> None:
+    def assume(self, assumed: Assumed) -> None:
         """Adds it, or replaces the one with its id."""
-        old = self.assumed.get(assumed.id)
-        # A child is counted under its decision's id, so learning its name moves nothing.
-        same_child = old and old.child_requests is not None and assumed.child_requests is not None
-        if old and old.identity != assumed.identity and not (same_child and _as_pod(old) == _as_pod(assumed)):
-            self._withdraw(old)
-        self.assumed[assumed.id] = assumed
-        self.owners.assume(assumed)
-        self.nominees.assume(assumed, self.policy)
-        if self.replacements and assumed.stamp.assignments and (owner := self._owner_of_pod(assumed)):
-            node = next(iter(assumed.stamp.assignments[0].nodes), "")
-            self.replacements.take(assumed.identity.namespace, owner, assumed.id, node)
-        if assumed.child_requests is not None:
-            neighbor, assigned = next(iter(assumed.neighbors.values()), NOBODY), pod_assignment(assumed.stamp)
-            namespace, root = assumed.identity.namespace, self._root_named(assumed.identity, assigned.root)
-            pod_usage = assigned_usage(namespace, assigned, assumed.child_requests, neighbor, root, self.reassigner)
-            self.accounts.put_pod_usages({_as_pod(assumed): pod_usage})
-        else:
-            self.accounts.assume(assumed)
-        if assumed.stamp.state == State.WAITING and not self.record(assumed.identity):
-            self.pending.put(_as_pod(assumed), assumed.stamp.queue, assumed.stamp, None)
-        if assumed.committed and assumed.child_requests is None:
-            self.accounts.note_charge(assumed.identity, assumed.uid)
+        assuming.assume(self, assumed)
 
-    def _owner_of_pod(self, assumed: AssumedWorkload) -> Owner | None:
-        if assumed.identity.resource != POD_RESOURCE:
-            return None
-        stored = self.pods.get(assumed.identity)
-        return assumed.result.patched.owner if assumed.result else stored.owner if stored else None
-
-    def inherit(self, entries: Iterable[AssumedWorkload]) -> list[AssumedWorkload]:
+    def inherit(self, entries: Iterable[Assumed]) -> list[Assumed]:
         """Assumes those of a journal's entries that no stored object shows, and returns them."""
-        unseen = [each for each in entries if not ((record := self.record(each.identity)) and each.shown_by(record))]
+        unseen = assuming.unseen(self, entries)
         for assumed in unseen:
             self.assume(assumed)
         return unseen
 
     def forget(self, decision_id: str) -> None:
-        if assumed := self.assumed.pop(decision_id, None):
-            self._withdraw(assumed)
+        if assumed := self.assumed.get(decision_id):
+            assuming.withdraw(self, assumed)
             self.replacements.give_back(decision_id)
             names = (each.shared for one in assumed.stamp.assignments for each in one.claims if each.shared)
             self._claim_changes.hand_over((assumed.identity.namespace, name) for name in names)
             self.accounts.release_if_free(assumed.stamp.root or assumed.uid)
             self.requeue()
-
-    def _withdraw(self, assumed: AssumedWorkload) -> None:
-        if assumed.child_requests is not None:
-            self.accounts.put_pod_usages({_as_pod(assumed): None})
-        else:
-            self.accounts.forget(assumed)
-        self.pending.remove(_as_pod(assumed))
-        self.owners.forget(assumed)
-        self.nominees.forget(assumed)
-
-    def _finish_assumed(self, record: PodRecord | JobRecord) -> None:
-        for assumed in (self.assumed.get(record.id), *self.accounts.assumed_for(record.identity)):
-            if assumed and assumed.id in self.assumed and assumed.shown_by(record):
-                self._withdraw(self.assumed.pop(assumed.id))
 
     def _put_controller(self, resource: str, key: Key, controller: Controller | None) -> None:
         changed, gangs = self.owners.put(resource, key, controller), self.members.made_from(*key)
@@ -373,11 +335,11 @@ class ClusterState:
         after = self._usage_of(pod) if pod else None
         changes = {identity: after}
         assumed_pod = self.assumed.get(pod.id) if pod else None
-        if assumed_pod and assumed_pod.child_requests is not None and pod and assumed_pod.shown_by(pod):
-            changes[_as_pod(self.assumed.pop(assumed_pod.id))] = None
+        if pod and isinstance(assumed_pod, AssumedPod) and assumed_pod.shown_by(pod):
+            changes[self.assumed.pop(assumed_pod.id).key] = None
         self.accounts.put_pod_usages(changes)
         if pod:
-            self._finish_assumed(pod)
+            assuming.withdraw_shown(self, pod)
         if pod and after and after.charge and not after.root:
             self.accounts.note_charge(identity, pod.uid)
         if old and before and before != after:
@@ -431,7 +393,7 @@ class ClusterState:
         self._put_pending(identity, job)
         (self.unadopted.add if job and job.unadopted else self.unadopted.discard)(identity)
         if job:
-            self._finish_assumed(job)
+            assuming.withdraw_shown(self, job)
         if not (old and job and (old.uid, old.stamp, old.queue_name) == (job.uid, job.stamp, job.queue_name)):
             self.lookups.refile_job(old, job)
             for uid in {each.uid for each in (old, job) if each}:
@@ -469,13 +431,9 @@ class ClusterState:
             if each.record and (read_again or self._line_of(each.record, each.stamp.queue) != each.queue):
                 self._put_pending(each.identity, each.record)
 
-    def _root_named(self, child: Identity, uid: str) -> JobRecord | None:
-        job = self._jobs_by_uid.get(uid)
-        return job if job and job.identity.namespace == child.namespace else None
-
     def _usage_of(self, pod: PodRecord) -> PodUsage | None:
         if pod.assigned:
-            return usage_of(pod, self._root_named(pod.identity, pod.assigned.root), self.reassigner)
+            return usage_of(pod, self.job_in(pod.identity.namespace, pod.assigned.root), self.reassigner)
         owner = self.owner_of(pod.identity.namespace, pod.owner.uid) if pod.owner else None
         if (queue_name := self.queue_name_of(pod)) != pod.queue_name:
             pod = replace(pod, queue_name=queue_name)
@@ -495,8 +453,3 @@ class ClusterState:
 
     def _recharge(self, identities: Iterable[Identity]) -> None:
         self.accounts.put_pod_usages({each: self._usage_of(self.pods[each]) for each in identities})
-
-
-def _as_pod(assumed: AssumedWorkload) -> Identity:
-    """A name under which it can stand in for its object without colliding with it."""
-    return Identity("assumed", assumed.identity.namespace, assumed.id)

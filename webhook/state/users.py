@@ -5,24 +5,24 @@ from collections.abc import Callable, Mapping
 from webhook.model.quantities import Resources, total, total_requests
 from webhook.model.workload import Identity
 from webhook.policy.compiled import Policy
-from webhook.state.assumed import AssumedWorkload
+from webhook.state.assumed import Assumed
 from webhook.state.pending import PendingQueues
 from webhook.state.recent_use import RecentUse
 from webhook.state.running import RunningIndex
 
 
 class Users:
-    def __init__(self, running: Callable[[], RunningIndex], assumed: Mapping[str, AssumedWorkload]) -> None:
+    def __init__(self, running: Callable[[], RunningIndex], assumed: Mapping[str, Assumed]) -> None:
         # By queue.
         self.recent_use: dict[str, RecentUse] = {}
         self._running, self._assumed = running, assumed
 
     def used_in(self, queue: str, without: Identity | None = None) -> Mapping[str, Resources]:
-        """Creates that have no UID yet count too, but for one of this name."""
+        """Creates that have no UID yet count too, but for one of this name. A child is counted with its root."""
         used = dict(self._running().used_in(queue))
         for each in self._assumed.values():
             stamp, retried = each.stamp, each.identity.name and each.identity == without
-            if not (each.uid or retried) and stamp.submitter and stamp.queue == queue:
+            if not (each.uid or retried or stamp.root) and stamp.submitter and stamp.queue == queue:
                 used[stamp.submitter] = total((used.get(stamp.submitter, {}), total_requests(stamp.assignments)))
         return used
 

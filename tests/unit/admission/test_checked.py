@@ -72,3 +72,8 @@ def test_a_stamp_that_was_copied_into_a_template_does_not_pass_for_its_pod(leade
     copy = merged(child(leader), {"metadata": {"annotations": first["metadata"]["annotations"]}})
     made = [mutated(leader, copy, uid=str(each)) for each in range(2, 5)]
     assert ["schedulingGates" in each["spec"] for each in made] == [False, True, True]
+
+
+def test_a_pod_in_flight_adds_nothing_to_what_its_submitter_has(leader):
+    mutated(leader, child(leader))
+    assert leader.state.users.used_in("team")["researcher"][GPU] == 4

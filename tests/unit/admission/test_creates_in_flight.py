@@ -176,3 +176,14 @@ def test_jobs_of_one_generate_name_keep_off_each_others_hosts(clock, stages):
     cluster, manifest = cluster_with(clock), job("j-", 2, labels={"app": "x"}, affinity=rule)
     writes = [cluster.create(manifest, stages=stages) for _ in range(2)]
     assert [stamp_of(each.obj).assignments[0].nodes for each in writes] == [{"n0": 2}, {"n1": 2}]
+
+
+@pytest.mark.parametrize(("creates", "held"), [(1, 0), (60, 60)], ids=["alone", "in a burst"])
+def test_a_burst_gets_longer_to_reach_validate(clock, creates, held):
+    cluster = cluster_with(clock)
+    for number in range(creates):
+        cluster.create(pod(f"p{number}"), stages=1)
+    cluster.wait(12)
+    assert cluster.used() == held
+    cluster.wait(5)
+    assert cluster.used() == 0

@@ -11,7 +11,7 @@ from webhook.model import stamp as stamps
 from webhook.model.decision import Assignment
 from webhook.model.stamp import Stamp, State
 from webhook.model.workload import Identity
-from webhook.state.assumed import COMMITTED_SECONDS, TENTATIVE_SECONDS, AssumedWorkload
+from webhook.state.assumed import COMMITTED_SECONDS, TENTATIVE_SECONDS, AssumedPod, AssumedWorkload
 
 PLAN = Assignment(
     "main", 3, {GPU: 4, "cpu": 500, "pods": 1}, ("h100",), {"n2": 2, "n3": 1}, (HOST,), domain={RACK: "r1"}
@@ -80,12 +80,13 @@ def test_a_journal_of_version_1():
     job, child = Identity("jobs.batch", "default", "train"), Identity("pods", "default", "")
     assert read.assumed == (
         AssumedWorkload(job, "u1", Stamp("c1", State.ADMITTED), 100 + COMMITTED_SECONDS, committed=True),
-        AssumedWorkload(child, "", Stamp("c2", State.ADMITTED), 100 + TENTATIVE_SECONDS, child_requests={GPU: 2}),
+        AssumedPod(child, "", Stamp("c2", State.ADMITTED), 100 + TENTATIVE_SECONDS, requests={GPU: 2}),
     )
 
 
 def test_a_journal_is_written_as_version_1_wrote_it():
-    resized = JOURNAL_TEXT.replace('"hold":true', '"hold":true,"resize":true')
+    resized = JOURNAL_TEXT.replace('}"},', '}","resize":true},')
+    assert resized != JOURNAL_TEXT
     for text in (JOURNAL_TEXT, resized, '{"v":1,"address":"","versions":{},"claims":[]}'):
         assert journal.Encoder().encode(journal.decode(text, now=0)) == text
 

@@ -102,6 +102,19 @@ def test_pods_beyond_min_member_are_decided_singly(leader, api_version):
     assert leader.planned_node("g-4") is None
 
 
+@pytest.mark.parametrize("ends", [True, False], ids=["a replacement", "a further pod"])
+def test_an_owner_that_is_ahead_of_the_cache_keeps_its_pods_in_their_gang(leader, ends):
+    stored(leader, gangs.pod_group("g", 2, gangs.VOLCANO))
+    *first, third = (owned(each, "ReplicaSet", "rs") for each in gangs.group_pods("g", 3, api_version=gangs.VOLCANO))
+    submit(leader, first)
+    assert leader.submit(third) == "wait"
+    if ends:
+        leader.remove("g-0")
+    leader.settle()
+    assert (leader.planned_node("g-2"), used(leader)) == (("n0", 16) if ends else ("n2", 24))
+    assert bool(leader.stamp("g-2").root) == ends
+
+
 @pytest.mark.parametrize("groups", [[], [gangs.pod_group("g", 1)]], ids=["missing", "of one"])
 def test_a_pod_group_that_asks_for_no_gang_makes_none(leader, groups):
     for each in groups:
