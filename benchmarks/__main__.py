@@ -25,6 +25,7 @@ from benchmarks import (
     zones,
 )
 from benchmarks.figures import Figure, draw, print_table
+from benchmarks.kueue import Kueue
 
 _NAMES = (
     "engine",
@@ -54,12 +55,28 @@ _NAMES = (
 @click.option(
     "--itp", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The folder of the ITP trace."
 )
+@click.option(
+    "--kueue",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    nargs=2,
+    metavar="MANAGER MANIFESTS",
+    help="Kueue's manager and its release's manifests.yaml. The gangs then run under Kueue too.",
+)
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Of each comparison.")
 @click.option("--minutes", type=click.FloatRange(0.1), default=10.0, show_default=True, help="Of churn, in `scale`.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/bench", show_default=True)
-def bench(names: tuple[str, ...], openb: Path | None, itp: Path | None, rounds: int, minutes: float, out: Path) -> None:
+def bench(
+    names: tuple[str, ...],
+    openb: Path | None,
+    itp: Path | None,
+    kueue: tuple[Path, Path] | None,
+    rounds: int,
+    minutes: float,
+    out: Path,
+) -> None:
     """Run the named benchmarks, or all of them. docs/performance.md gives each one's method."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    rival = Kueue.read(*kueue) if kueue else None
     benchmarks: dict[str, Callable[[], Iterable[Figure]]] = {
         "engine": engine.engine,
         "zones": zones.zones,
@@ -68,9 +85,9 @@ def bench(names: tuple[str, ...], openb: Path | None, itp: Path | None, rounds: 
         "lock": lock.lock,
         "packing": lambda: packing.packing(openb) if openb else click.echo("  needs --openb", err=True) or (),
         "throughput": lambda: throughput.throughput(rounds),
-        "small-gangs": lambda: gangs.small_gangs(rounds),
-        "large-gang": lambda: gangs.large_gang(rounds),
-        "huge-gang": lambda: gangs.huge_gang(rounds),
+        "small-gangs": lambda: gangs.small_gangs(rounds, rival),
+        "large-gang": lambda: gangs.large_gang(rounds, rival),
+        "huge-gang": lambda: gangs.huge_gang(rounds, rival),
         "scale": lambda: scale.scale(minutes),
         "failover": lambda: failover.failover(rounds),
         "release": release_latency.release_latency,

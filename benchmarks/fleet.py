@@ -6,7 +6,8 @@ from webhook.model.decision import Assignment
 from webhook.model.raw import Json
 from webhook.model.stamp import Stamp, State
 
-POLICY = policy(queues=queue(quota={GPU: 10**6, "cpu": 10**7}))
+QUEUE = "team"
+POLICY = policy(queues=queue(QUEUE, quota={GPU: 10**6, "cpu": 10**7}))
 PODS_PER_NODE = 10
 # As a cloud provider, the GPU operator and node feature discovery leave them.
 _LABELS = {f"feature.example.com/label-{n}": f"value-{n}" for n in range(30)}
@@ -20,11 +21,12 @@ def nodes(count: int) -> list[Json]:
     return [node(node_name(n), rack=f"r{n // 20:03}", block=f"b{n // 200:02}", labels=_LABELS) for n in range(count)]
 
 
-def resident(number: int) -> Json:
-    """A bound pod. Of the ten on each node, between one and seven hold a GPU and carry a stamp."""
-    row, place = divmod(number, PODS_PER_NODE)
+def resident(number: int, per_node: int = PODS_PER_NODE) -> Json:
+    """A bound pod. Of those on each node, between one and seven hold a GPU and carry a stamp."""
+    row, place = divmod(number, per_node)
     name, has_gpu = node_name(row), place <= row % 7
-    found = pod(f"resident-{number}", int(has_gpu), limits={"cpu": "2", "memory": "8Gi"}, nodeName=name)
+    cpu = "2" if place < PODS_PER_NODE else "500m"
+    found = pod(f"resident-{number}", int(has_gpu), limits={"cpu": cpu, "memory": "8Gi"}, nodeName=name)
     found["metadata"]["labels"] = {"app": f"app-{number % 500}", "team": "research"}
     found["spec"]["containers"][0] |= {
         "command": ["python", "train.py", "--config", "/etc/run/config.yaml"],
@@ -33,6 +35,6 @@ def resident(number: int) -> Json:
     if has_gpu:
         requests = {GPU: 1, "cpu": 2000, "memory": 8 * 2**30}
         plan = Assignment("main", 1, requests, ("gpu",), {name: 1}, (keys.HOSTNAME,))
-        stamp = Stamp(f"{number:020x}", State.ADMITTED, "team", (plan,))
+        stamp = Stamp(f"{number:020x}", State.ADMITTED, QUEUE, (plan,))
         found["metadata"]["annotations"] = {keys.STAMP: stamp.encode()}
     return found

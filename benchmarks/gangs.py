@@ -1,4 +1,4 @@
-"""From submission to the last pod bound, with gpuwarden, with webhooks that do nothing, and with none."""
+"""From submission to the last pod bound, with gpuwarden, with webhooks that do nothing, with none, and with Kueue."""
 
 import statistics
 import time
@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 import click
 
 from benchmarks.figures import Figure
+from benchmarks.fleet import QUEUE
+from benchmarks.kueue import Kueue
 from benchmarks.rig import Rig, fresh_rig
 from tests.support.builders import BLOCK, RACK, job
 from webhook.model.raw import Json
@@ -20,9 +22,9 @@ _SETUPS: dict[str, Callable[[Rig], None]] = {
 }
 
 
-def seconds_to_bind(node_count: int, jobs: list[Json], setup: str) -> float:
+def seconds_to_bind(node_count: int, jobs: list[Json], setup: str, set_up: Callable[[Rig], None]) -> float:
     with fresh_rig(node_count) as rig:
-        _SETUPS[setup](rig)
+        set_up(rig)
         rig.wait_quiet()
         version, bound = rig.api.get(_PODS)["metadata"]["resourceVersion"], set()
         wanted, cpu, started = sum(each["spec"]["parallelism"] for each in jobs), rig.cpu_meter(), time.monotonic()
@@ -40,21 +42,24 @@ def seconds_to_bind(node_count: int, jobs: list[Json], setup: str) -> float:
         return seconds
 
 
-def _compare(name: str, node_count: int, jobs: list[Json], rounds: int, target: float) -> Figure:
-    runs = [[seconds_to_bind(node_count, jobs, each) for each in _SETUPS] for _ in range(rounds)]
-    bare, noop, ours = (statistics.median(each) for each in zip(*runs, strict=True))
-    detail = f"{ours:.1f} s; no admission {bare:.1f} s, no-op pair {noop:.1f} s; median of {rounds}"
-    return Figure(name, ours / bare, "x", at_most=target, detail=detail)
+def _compare(name: str, node_count: int, jobs: list[Json], rounds: int, target: float, kueue: Kueue | None) -> Figure:
+    setups = _SETUPS | ({"Kueue": kueue.start} if kueue else {})
+    runs = [[seconds_to_bind(node_count, jobs, *each) for each in setups.items()] for _ in range(rounds)]
+    seconds = dict(zip(setups, map(statistics.median, zip(*runs, strict=True)), strict=True))
+    detail = ", ".join(f"{setup} {each:.1f} s" for setup, each in seconds.items()) + f"; median of {rounds}"
+    return Figure(name, seconds["gpuwarden"] / seconds["no admission"], "x", at_most=target, detail=detail)
 
 
-def huge_gang(rounds: int) -> Iterator[Figure]:
-    yield _compare("One 5,000-pod gang, 5,000 nodes", 5000, [job("g", 5000, 8, preferred=BLOCK)], rounds, 1.2)
+def huge_gang(rounds: int, kueue: Kueue | None) -> Iterator[Figure]:
+    jobs = [job("g", 5000, 8, queue=QUEUE, preferred=BLOCK)]
+    yield _compare("One 5,000-pod gang, 5,000 nodes", 5000, jobs, rounds, 1.2, kueue)
 
 
-def large_gang(rounds: int) -> Iterator[Figure]:
-    yield _compare("One 1,000-pod gang, 1,200 nodes", 1200, [job("g", 1000, 8, preferred=BLOCK)], rounds, 1.2)
+def large_gang(rounds: int, kueue: Kueue | None) -> Iterator[Figure]:
+    jobs = [job("g", 1000, 8, queue=QUEUE, preferred=BLOCK)]
+    yield _compare("One 1,000-pod gang, 1,200 nodes", 1200, jobs, rounds, 1.2, kueue)
 
 
-def small_gangs(rounds: int) -> Iterator[Figure]:
-    jobs = [job(f"g{n}", 2, 4, required=RACK) for n in range(200)]
-    yield _compare("200 rack gangs of 2, 1,200 nodes", 1200, jobs, rounds, 1.35)
+def small_gangs(rounds: int, kueue: Kueue | None) -> Iterator[Figure]:
+    jobs = [job(f"g{n}", 2, 4, queue=QUEUE, required=RACK) for n in range(200)]
+    yield _compare("200 rack gangs of 2, 1,200 nodes", 1200, jobs, rounds, 1.35, kueue)

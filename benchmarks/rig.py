@@ -12,7 +12,7 @@ import psutil
 import yaml
 
 from benchmarks import fleet
-from tests.support.builders import compiled
+from tests.support.builders import compiled, pod
 from tests.support.lab import collection
 from webhook.admission.registration import configurations
 from webhook.model.raw import Json
@@ -43,6 +43,8 @@ class Rig:
         replica = self.start_gpuwarden()
         replica.wait_ready()
         register(self.plane, replica)
+        # The API server compiles each webhook's conditions at their first use.
+        self.api.request("POST", collection(probe := pod()), probe, query={"dryRun": "All"})
 
     def allow_everything(self) -> None:
         """Two Flask webhooks that do nothing, and have no conditions for the API server to evaluate."""

@@ -1,4 +1,4 @@
-"""One replica in front of 5,000 nodes and 50,000 pods in a real API server: start-up, latency and memory."""
+"""One replica in front of 5,000 nodes and 150,000 pods in a real API server: start-up, latency and memory."""
 
 import gc
 import statistics
@@ -17,7 +17,7 @@ from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import LocalReplica
 
 NODES = 5000
-_PODS = NODES * fleet.PODS_PER_NODE
+_PODS = 150_000
 _RELISTS = 3
 _WARM_UP_SECONDS = 2 + ALIVE / CREATES_PER_SECOND
 
@@ -27,7 +27,7 @@ def scale(minutes: float) -> Iterator[Figure]:
         # They would take the cores, and have no part in what is measured.
         for name in ("kube-scheduler", "kube-controller-manager"):
             rig.processes.pop(name).kill()
-        rig.create_all(map(fleet.resident, range(_PODS)))
+        rig.create_all(fleet.resident(number, _PODS // NODES) for number in range(_PODS))
         rig.wait_quiet()
         yield from with_played_events(rig, minutes)
         yield from with_real_writes(rig)
@@ -55,13 +55,15 @@ def with_played_events(rig: Rig, minutes: float) -> Iterator[Figure]:
     yield _relists("During a relist: p99", churn, watch, 100)
     last = resident_mib(replica)
     detail = f"{memory[0]:.0f} MiB at first, {memory[-1]:.0f} after {minutes:g} minutes, {last:.0f} after the relists"
-    yield Figure("Resident memory", max(*memory, last), " MiB", at_most=300, detail=detail)
+    yield Figure("Resident memory", max(*memory, last), " MiB", at_most=500, detail=detail)
+    yield Figure("Memory after the churn, against before", memory[-1] / memory[0], "x", at_most=1.05)
     replica.kill()
     # Its journal names played versions, which a real watch would never reach.
     rig.api.request("DELETE", "/apis/coordination.k8s.io/v1/namespaces/gpuwarden/leases/gpuwarden")
 
 
 def _relists(name: str, churn: Churn, watch: PlayedWatch, target: float | None) -> Figure:
+    """A create that is refused, as with `Unavailable`, ends the benchmark."""
     samples = []
     for _ in range(_RELISTS):
         watch.expire()
@@ -72,7 +74,7 @@ def _relists(name: str, churn: Churn, watch: PlayedWatch, target: float | None) 
 
 def with_real_writes(rig: Rig) -> Iterator[Figure]:
     replica = rig.start_gpuwarden()
-    wait_until(lambda: replica.status("/readyz") == 200, "the replica to be ready", 120, pause=0.5)
+    wait_until(lambda: replica.status("/readyz") == 200, "the replica to be ready", 300, pause=0.5)
     churn = Churn(replica, RealWrites(rig.api, _PODS))
     churn.run_for(_WARM_UP_SECONDS)
     cpu, samples = rig.cpu_meter(), churn.run_for(60)
@@ -90,7 +92,7 @@ def _start_up(replica: LocalReplica, started: float) -> Figure:
         answers.append((time.monotonic() - asked) * 1000)
         time.sleep(0.1)
     detail = f"the port opened after {opened:.1f} s; the slowest of {len(answers)} /healthz took {max(answers):.0f} ms"
-    return Figure("Start to ready", time.monotonic() - started, " s", at_most=20, detail=detail)
+    return Figure("Start to ready", time.monotonic() - started, " s", at_most=45, detail=detail)
 
 
 def _latency(name: str, samples: list[Sample], target: float | None, more: str = "") -> Figure:
