@@ -21,6 +21,7 @@ from benchmarks import (
     release_latency,
     scale,
     simulation,
+    stalls,
     throughput,
     zones,
 )
@@ -33,6 +34,7 @@ _NAMES = (
     "devices",
     "preemption",
     "lock",
+    "stalls",
     "packing",
     "throughput",
     "small-gangs",
@@ -83,6 +85,7 @@ def bench(
         "devices": devices.devices,
         "preemption": preemption.preemption,
         "lock": lock.lock,
+        "stalls": stalls.stalls,
         "packing": lambda: packing.packing(openb) if openb else click.echo("  needs --openb", err=True) or (),
         "throughput": lambda: throughput.throughput(rounds),
         "small-gangs": lambda: gangs.small_gangs(rounds, rival),

@@ -59,6 +59,11 @@ class Rig:
             ]
             self.api.request("POST", f"/apis/{each['apiVersion']}/{each['kind'].lower()}s", each)
 
+    def stop_controllers(self) -> None:
+        """For a measurement that they have no part in, and would take the cores from."""
+        for name in ("kube-scheduler", "kube-controller-manager"):
+            self.processes.pop(name).kill()
+
     def create(self, manifest: Json) -> None:
         self.api.request("POST", "/api/v1/nodes" if manifest["kind"] == "Node" else collection(manifest), manifest)
 

@@ -24,9 +24,7 @@ _WARM_UP_SECONDS = 2 + ALIVE / CREATES_PER_SECOND
 
 def scale(minutes: float) -> Iterator[Figure]:
     with fresh_rig(NODES) as rig:
-        # They would take the cores, and have no part in what is measured.
-        for name in ("kube-scheduler", "kube-controller-manager"):
-            rig.processes.pop(name).kill()
+        rig.stop_controllers()
         rig.create_all(fleet.resident(number, _PODS // NODES) for number in range(_PODS))
         rig.wait_quiet()
         yield from with_played_events(rig, minutes)

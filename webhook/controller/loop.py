@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from webhook.admission.assumptions import Assumptions
 from webhook.audit.recorder import Recorder
@@ -10,13 +10,16 @@ from webhook.controller.executor import Executor
 from webhook.controller.forecasting import Forecaster
 from webhook.kube.api import Api, ApiError
 from webhook.kube.events import Events
+from webhook.scheduler.actions import Cycle
 from webhook.scheduler.cycle import TICK_SECONDS, Scheduler
+from webhook.state.cluster import ClusterState
 from webhook.state.leadership import NotLeader, Unavailable
 
 log = logging.getLogger(__name__)
 
 # Python's locks are not fair: without a pause, the next cycle would take the lock before a create that waits for it.
 _LOCK_PAUSE_SECONDS = 0.0005
+_LONG_HOLD_SECONDS = 0.005
 
 
 def attempt(task: Callable[[], object]) -> None:
@@ -65,16 +68,34 @@ class Controller:
 
     def _run_cycle(self) -> bool:
         """Returns whether the next is due at once."""
-        with self._assumptions.shared.locked() as state:
+        shared, leadership = self._assumptions.shared, self._assumptions.leadership
+        with shared.locked() as state:
             try:
-                self._assumptions.leadership.term()
+                term, now, cycle = leadership.term(), self._clock.now(), Cycle()
+                for is_last in holds(self._scheduler.steps(state, now, cycle), self._clock.monotonic):
+                    self._execute(cycle, state)
+                    if not is_last:
+                        shared.wait_for_change(_LOCK_PAUSE_SECONDS)
+                        if leadership.term() != term:
+                            raise NotLeader
             except (NotLeader, Unavailable):
                 self._scheduler.forget()
                 return False
-            now = self._clock.now()
-            cycle = self._scheduler.cycle(state, now)
-            for action in cycle.actions:
-                self._executor.execute(action, state)
         for identity, error in cycle.faults:
             log.error("failed on %r", "/".join(identity or ["a cycle"]), exc_info=error)
         return cycle.again_at <= now.monotonic
+
+    def _execute(self, cycle: Cycle, state: ClusterState) -> None:
+        for action in cycle.actions:
+            self._executor.execute(action, state)
+        cycle.actions.clear()
+
+
+def holds(steps: Iterator[None], seconds: Callable[[], float]) -> Iterator[bool]:
+    """Runs a cycle's steps, and yields when the lock should be let go: whether that is the end."""
+    since = seconds()
+    for _ in steps:
+        if seconds() - since > _LONG_HOLD_SECONDS:
+            yield False
+            since = seconds()
+    yield True

@@ -25,7 +25,13 @@ class Ledger:
     def used(self, pool: Pool, pair: Pair) -> int:
         if pool.is_queue:
             return self.usage.get(QuotaKey(pool.name, *pair), 0)
-        return sum(max(0, self.used(child, pair) - child.kept.get(pair, 0)) for child in pool.children)
+        # Written out, since a cohort can have thousands of queues.
+        (flavor, resource), usage, borrowed = pair, self.usage.get, 0
+        for child in pool.children:
+            used = usage((child.name, flavor, resource)) if child.is_queue else self.used(child, pair)  # type: ignore[call-overload]
+            if used and (beyond := used - child.kept.get(pair, 0)) > 0:
+                borrowed += beyond
+        return borrowed
 
     def free(self, pool: Pool, pair: Pair) -> int:
         """What the pool can still take; negative when a quota was lowered below what is running."""

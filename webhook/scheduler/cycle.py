@@ -1,6 +1,6 @@
 """The scheduler's cycle: the state and the time go in, and actions come out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from webhook.model.instant import MICROSECONDS, Instant
 from webhook.scheduler.actions import Cycle
@@ -47,17 +47,29 @@ class Scheduler:
 
     def cycle(self, state: ClusterState, now: Instant) -> Cycle:
         """Does a bounded amount of work. Run the next at its `again_at`, or as soon as the state has changed."""
-        cycle, parts = Cycle(), [self.start_work, self.watch_over]
-        with cycle.going_on_after_a_fault():
-            if self._keeper.run(state, now, cycle):
-                parts.remove(self.start_work)
-        for part in parts:
-            with cycle.going_on_after_a_fault():
-                part(state, now, cycle)
+        cycle = Cycle()
+        _run_through(self.steps(state, now, cycle))
         return cycle
+
+    def steps(self, state: ClusterState, now: Instant, cycle: Cycle) -> Iterator[None]:
+        """The same, in steps. Between two, the caller may carry out the actions so far and let go of the lock."""
+        has_created = False
+        with cycle.going_on_after_a_fault():
+            has_created = self._keeper.run(state, now, cycle)
+        for part in (self._watching,) if has_created else (self._starting, self._watching):
+            yield
+            with cycle.going_on_after_a_fault():
+                yield from part(state, now, cycle)
 
     def start_work(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
         """Adopts a job, ungates a pod, or nominates or starts a waiter. What runs gets room before what waits."""
+        _run_through(self._starting(state, now, cycle))
+
+    def watch_over(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
+        """Repairs what is stuck, evicts what has run out of time, and tells waiters why they wait."""
+        _run_through(self._watching(state, now, cycle))
+
+    def _starting(self, state: ClusterState, now: Instant, cycle: Cycle) -> Iterator[None]:
         state.advance()
         if state.replacements:
             cycle.run_again(now.monotonic + (state.replacements.next_expiry - now.wall) / MICROSECONDS)
@@ -65,6 +77,7 @@ class Scheduler:
             with cycle.going_on_after_a_fault():
                 if part(state, now, cycle):
                     return
+            yield
         if self._waiters_turn:
             self._owed, self._waiters_turn = self._owed - 1, False
             cycle.run_again(now.monotonic)
@@ -75,8 +88,7 @@ class Scheduler:
         if not self._waiters_turn:
             self._owed = 0
 
-    def watch_over(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
-        """Repairs what is stuck, evicts what has run out of time, and tells waiters why they wait."""
+    def _watching(self, state: ClusterState, now: Instant, cycle: Cycle) -> Iterator[None]:
         next_event = self._tick_at if state.pending else float("inf")
         if now.monotonic >= self._tick_at:
             self._tick_at = now.monotonic + TICK_SECONDS
@@ -87,6 +99,7 @@ class Scheduler:
             resume_evicted(state, now, self.writes, cycle)
             next_event = self.events.pick(state, now)
             self.writes.forget_finished(state, now)
+            yield
         self.events.run(state, now, cycle)
         lookups = state.lookups
         has_timeouts = any(
@@ -105,3 +118,8 @@ class Scheduler:
         self._repairer.forget()
         self._reviewer.forget()
         self._deadlines.forget()
+
+
+def _run_through(steps: Iterator[None]) -> None:
+    for _ in steps:
+        pass

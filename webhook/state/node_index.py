@@ -180,8 +180,10 @@ class NodeIndex:
         ):
             for resource in {*before, *after}:
                 columns[resource][row] = after.get(resource, 0)
-        if not (old and node and old.labels == node.labels):
+        if not (old and node):
             self._forget_labels()
+        elif old.labels != node.labels:
+            self._forget_labels({key for key, _ in old.labels.items() ^ node.labels.items()})
         self._soft_tainted += bool(node and node.soft_taints) - bool(old and old.soft_taints)
         for plugin in self.plugins:
             plugin.node_changed(row, old, node)
@@ -218,9 +220,11 @@ class NodeIndex:
         self._domains.clear()
         self._forget_masks()
 
-    def _forget_labels(self) -> None:
-        for cache in (self._trees, self._domains, self._within):
-            cache.clear()
+    def _forget_labels(self, only: set[str] | None = None) -> None:
+        """Operators relabel nodes all the time, and rarely those labels that placement goes by."""
+        self._trees = {levels: tree for levels, tree in self._trees.items() if only and only.isdisjoint(levels)}
+        self._domains = {label: found for label, found in self._domains.items() if only and label not in only}
+        self._within.clear()
 
     def _forget_masks(self) -> None:
         self._masks.clear()

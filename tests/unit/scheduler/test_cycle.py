@@ -8,6 +8,7 @@ import pytest
 from tests.support.builders import GPU, RACK, job, node, pod, policy, queue
 from tests.support.leader import Leader
 from tests.support.states import fingerprint
+from webhook.controller.loop import holds
 from webhook.model.workload import Identity
 from webhook.scheduler import ordering, repair, ungate
 from webhook.scheduler.actions import Admit, Cycle, Evict, LetGo, Notify, Ungate
@@ -332,3 +333,18 @@ def test_an_eviction_does_not_stop_a_later_plan(evicted):
     leader.remove("stuck-0")
     assert leader.release() == ["stuck"]
     assert back_in_queue(evict, leader.objects["stuck"], leader.state, leader.clock.now()) is None
+
+
+def test_the_lock_is_let_go_after_a_long_step_and_not_after_short_ones():
+    now = [0.0]
+
+    def steps():
+        for seconds in (0.001, 0.001, 0.25, 0.001, 0.5):
+            now[0] += seconds
+            yield
+
+    assert [(round(now[0], 3), last) for last in holds(steps(), lambda: now[0])] == [
+        (0.252, False),
+        (0.753, False),
+        (0.753, True),
+    ]

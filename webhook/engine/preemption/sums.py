@@ -13,6 +13,7 @@ class Sums(Ledger):
 
     policy: Policy
     _sums: dict[tuple[Pool, Pair], int] = field(default_factory=dict)
+    _changed: set[tuple[Pool, Pair]] = field(default_factory=set)
 
     @classmethod
     def of(cls, ledger: Ledger, policy: Policy) -> "Sums":
@@ -31,8 +32,10 @@ class Sums(Ledger):
             queue, pair, change = self.policy.queues.get(key.queue), key[1:], sign * amount
             pool = queue.pool if queue else None
             # A cohort's sum must be known before anything below it changes.
-            if pool:
-                self.used(pool.root, pair)
+            if pool and (pool, pair) not in self._changed:
+                self._changed.add((pool, pair))
+                for each in pool.path():
+                    self.used(each, pair)
             while pool and change:
                 before, kept = self._sums[pool, pair], pool.kept.get(pair, 0)
                 self._sums[pool, pair] = before + change

@@ -1,0 +1,25 @@
+"""What the node index keeps from one decision to the next."""
+
+import pytest
+
+from tests.support.builders import HOST, RACK, node, policy
+from tests.support.leader import Leader
+
+
+@pytest.mark.parametrize(
+    ("changed", "racks", "is_kept"),
+    [
+        (node("n1", rack="r1", labels={"driver": "570"}), ["r1", "r2"], True),
+        (node("n1", rack="r2"), ["r2", "r2"], False),
+        (node("n3", rack="r3"), ["r1", "r2", "r3"], False),
+    ],
+    ids=["another label", "its rack", "a new node"],
+)
+def test_a_tree_is_built_again_only_when_its_levels_change(changed, racks, is_kept):
+    leader = Leader(policy(), [node("n1", rack="r1"), node("n2", rack="r2")])
+    nodes = leader.state.nodes
+    before, _ = nodes.tree((RACK, HOST)), nodes.domains(RACK)
+    leader.put(changed)
+    after = nodes.tree((RACK, HOST))
+    assert ([rack for rack, _ in after.paths], after is before) == (racks, is_kept)
+    assert nodes.domains(RACK).max() == len(set(racks))
