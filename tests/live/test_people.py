@@ -10,13 +10,14 @@ import yaml
 from selenium.webdriver.common.keys import Keys
 
 from tests.support.browser import firefox
-from tests.support.builders import GPU, job, node, policy, queue
+from tests.support.builders import GPU, deployment, job, node, policy, queue
 from tests.support.commands import run, run_json
 from tests.support.dashboard import dashboard
 from tests.support.lab import stamp
 from tests.support.pages import HOSTILE, find
 from tests.support.waiting import WAIT
 from webhook.model import keys
+from webhook.mutation.patches import merged
 from webhook.sandbox.kubelet import set_phase
 from webhook.sandbox.processes import wait_until
 
@@ -209,3 +210,14 @@ def test_on_the_dashboard_one_finds_a_waiting_job_reads_why_and_sees_it_start(la
         served.kill()
         wait_until(lambda: text("#status.stale").startswith("Stale"), "the page to say that it is stale")
         assert [each.text for each in errors] == []
+
+
+def test_before_any_replica_has_run_the_commands_take_the_policy_that_the_chart_mounts(lab):
+    lab.add_namespace("gpuwarden")
+    files = {"policy.yaml": yaml.safe_dump_all(policy(queues=queue("mounted", 8)))}
+    lab.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "own"}, "data": files}, "-n", "gpuwarden")
+    lab.cleanup.callback(lab.ok, "delete", "configmap", "own", "-n", "gpuwarden")
+    volumes = [{"name": "policy", "configMap": {"name": "own"}}]
+    lab.create(merged(deployment("gpuwarden", 0, 0, volumes=volumes), {"metadata": {"namespace": "gpuwarden"}}))
+    records = run_json("queues", f"--kubeconfig={lab.plane.kubeconfig}")
+    assert [each["name"] for each in records] == ["mounted"]

@@ -1,6 +1,6 @@
 """CREATE in an enforced namespace: /mutate and then /validate of a new Pod, Job or other job object."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
@@ -23,6 +23,7 @@ from webhook.mutation.patches import difference
 from webhook.mutation.stamping import unstamped
 from webhook.state.assumed import Assumed
 from webhook.state.claims import CLAIMS, TEMPLATES
+from webhook.state.cluster import ClusterState
 from webhook.state.leadership import Unavailable
 from webhook.workloads.controllers import Controller
 from webhook.workloads.gang import ONLY_OURS
@@ -136,13 +137,9 @@ def _await_claims(assumptions: Assumptions, workload: Workload) -> bool:
         for e in refs
     )
     stored = [each for each in islice(names, _MOST_LOOKUPS) if find_source(assumptions, each)]
-    deadline = assumptions.clock.monotonic() + _CACHE_LAG_SECONDS
-    with assumptions.shared.locked() if stored else nullcontext() as state:
-        while state and not all(each.name in state.catalog.all(*each[:2]) for each in stored):
-            if assumptions.clock.monotonic() > deadline:
-                return False
-            assumptions.shared.wait_for_change(0.05)
-    return bool(stored)
+    return bool(stored) and _cache_shows(
+        assumptions, lambda state: all(each.name in state.catalog.all(*each[:2]) for each in stored)
+    )
 
 
 def _name_is_taken(assumptions: Assumptions, identity: Identity) -> bool:
@@ -153,10 +150,17 @@ def _name_is_taken(assumptions: Assumptions, identity: Identity) -> bool:
     if assumptions.leadership.fetch(identity) is not None:
         return True
     # It was deleted a moment ago, and must not be charged together with its successor.
+    if not _cache_shows(assumptions, lambda state: not (now := state.record(identity)) or now.uid != known.uid):
+        raise Unavailable("the cache has not yet seen that the earlier object of this name was deleted")
+    return False
+
+
+def _cache_shows(assumptions: Assumptions, condition: Callable[[ClusterState], bool]) -> bool:
+    """Waits a little for the watch."""
     deadline = assumptions.clock.monotonic() + _CACHE_LAG_SECONDS
     with assumptions.shared.locked() as state:
-        while (cached := state.record(identity)) and cached.uid == known.uid:
+        while not condition(state):
             if assumptions.clock.monotonic() > deadline:
-                raise Unavailable("the cache has not yet seen that the earlier object of this name was deleted")
+                return False
             assumptions.shared.wait_for_change(0.05)
-    return False
+    return True

@@ -7,6 +7,7 @@ from webhook.audit.context import queue_usage
 from webhook.model.decision import Charge
 from webhook.model.instant import MICROSECONDS, format_timestamp
 from webhook.model.raw import Json
+from webhook.policy.compiled import Policy
 from webhook.state.cluster import ClusterState
 from webhook.state.records import PodRecord
 from webhook.state.workloads import WorkloadInfo
@@ -26,6 +27,9 @@ class UsageUpdates:
         # As last logged: by UID, and by queue.
         self._charges: dict[str, Charge] = {}
         self._levels: dict[str, Json] = {}
+        # What the last look saw, and the queues that a record has stated since.
+        self._seen: tuple[Policy | None, Charge] = (None, {})
+        self._stated = deque[str](maxlen=_MAX_KEPT)
         # While every charge is being stated again: since when, and the UIDs that are left.
         self._restating_since = 0
         self._unstated: set[str] = set()
@@ -41,6 +45,7 @@ class UsageUpdates:
             return record
         if record.get("queueUsage"):
             self._levels[record["queue"]] = record["queueUsage"]
+            self._stated.append(record["queue"])
         updates = list[Json]()
         while self._unwritten and len(updates) < _MAX_ATTACHED:
             try:
@@ -61,6 +66,7 @@ class UsageUpdates:
 
     def forget(self, state: ClusterState) -> None:
         state.running(0).refreshed = None
+        self._stated.clear()
         self._charges, self._levels, self._restating_since, self._unstated = {}, {}, 0, set()
 
     def look(self, state: ClusterState) -> bool:
@@ -74,7 +80,8 @@ class UsageUpdates:
         changed.difference_update(uids)
         self._unstated.difference_update(uids)
         complete = 0 if self._unstated else self._restating_since
-        for queue in dict.fromkeys((*holders, *(state.policy.queues if complete else list(self._levels)))):
+        doubtful = self._doubtful(state)
+        for queue in dict.fromkeys((*holders, *(state.policy.queues if complete else doubtful))):
             level = queue_usage(state.policy, queue, state.usage, {})
             if queue in holders or (complete and level) or level != self._levels.get(queue, {}):
                 update = {"time": format_timestamp(state.wall()), "queue": queue, "queueUsage": level}
@@ -83,6 +90,13 @@ class UsageUpdates:
                 self._levels[queue] = level
         self._restating_since -= complete
         return bool(changed or self._unstated)
+
+    def _doubtful(self, state: ClusterState) -> list[str]:
+        """The logged queues whose level may have changed."""
+        (policy, usage), self._seen = self._seen, (state.policy, dict(state.usage))
+        names = {key.queue for key, _ in usage.items() ^ state.usage.items()}
+        names.update(self._stated.popleft() for _ in range(len(self._stated)))
+        return [each for each in list(self._levels) if each in names or policy is not state.policy]
 
     def _changes(self, state: ClusterState, uid: str, *, restated: bool) -> list[tuple[str, Json]]:
         info = state.workloads.get(uid)

@@ -94,6 +94,7 @@ class Cluster:
         assert self.api
         return functools.partial(warnings_about, self.api)
 
+    @functools.cached_property
     def policy_in_force(self) -> Policy | None:
         """None for a saved cluster, and if the caller may not read it."""
         if not self.api:
@@ -109,7 +110,7 @@ class Cluster:
             return None
 
     def policy(self, folder: Path | None, *, required: bool = True) -> Policy:
-        if found := None if folder else self.policy_in_force():
+        if found := None if folder else self.policy_in_force:
             return found
         if required and not folder:
             lacking = (

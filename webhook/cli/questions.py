@@ -15,7 +15,7 @@ def leaders_reply(cluster: Cluster, policy_dir: Path | None, namespace: str, que
     from webhook.diagnosis.asking import NoAnswer, ask, refusal_to_list
 
     refusal = refusal_to_list(cluster.api)
-    if not refusal and (policy_dir or cluster.policy_in_force()):
+    if not refusal and (policy_dir or cluster.policy_in_force):
         return None
     try:
         reply = ask(cluster.api, namespace, question, question.removeprefix("why "))
