@@ -31,10 +31,12 @@ def _cycles(name: str, leader: Leader) -> Figure:
         leader.put(changing_node(second))
         for _ in range(_CYCLES_PER_SECOND):
             parts = holds(leader.scheduler.steps(leader.state, leader.clock.now(), cycle := Cycle()), time.thread_time)
-            ends = [False]
-            while not ends[-1]:
-                samples.append(_milliseconds(partial(lambda ends, parts: ends.append(next(parts)), ends, parts)))
-            leader.execute(cycle)
+            started = time.thread_time()
+            for _ in parts:
+                leader.execute(cycle)
+                cycle.actions.clear()
+                samples.append((time.thread_time() - started) * 1000)
+                started = time.thread_time()
             if not leader.store() and cycle.again_at > leader.now:
                 break
         leader.now += 1

@@ -1,4 +1,7 @@
-"""What a create waits, and whether the Lease moves, while two real replicas work through a long line."""
+"""What a create waits, and whether the Lease moves, while two real replicas work through a long line.
+
+It begins once both are ready, and so after the first pass. `lock` includes that.
+"""
 
 import statistics
 import time
@@ -16,7 +19,7 @@ from webhook.kube.api import MERGE_PATCH
 from webhook.sandbox.processes import wait_until
 from webhook.sandbox.replicas import LocalReplica, register
 
-_SECONDS, _CREATES_PER_SECOND = 30, 20
+_SECONDS, _CREATES_PER_SECOND = 20, 100
 
 
 def stalls() -> Iterator[Figure]:

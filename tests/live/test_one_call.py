@@ -91,21 +91,30 @@ def test_what_a_later_webhook_changes_on_its_second_pass_is_still_validated(lab,
             1,
         )
     else:
+        wait_until(lambda: lab.pods(change) or was_refused(lab, change), "its pod to be stored or refused")
         wait_until(lambda: validations(lab) - before > 1, "its pod to be validated")
     assert sum(map(gpus_of, lab.pods(change))) <= 2
 
 
-def forged(namespace):
-    manifest = pod("forged", 8, namespace=namespace, annotations={STAMP: "{}"})
-    manifest["spec"]["containers"][0]["resources"]["requests"] = {GPU: "8"}
+def was_refused(lab, name):
+    query = {"fieldSelector": f"involvedObject.name={name},reason=FailedCreate"}
+    return lab.api.get("/api/v1/namespaces/default/events", query)["items"]
+
+
+def forged(namespace, gpus=8):
+    manifest = pod("forged", gpus, namespace=namespace, annotations={STAMP: "{}"})
+    manifest["spec"]["containers"][0]["resources"]["requests"] = {GPU: str(gpus)}
     return as_checked(manifest, "forged")
 
 
 @pytest.mark.parametrize("namespace", ["default", "watched"])
 def test_a_mark_that_a_user_has_put_in_a_template_earns_nothing(lab, namespace):
-    assert keys.CHECKED in forged(namespace)["metadata"]["annotations"]
-    told = lab.kubectl("create", "-f", "-", f"--as={CONTROLLER}", "--validate=false", manifest=forged(namespace)).stderr
-    assert ("[Impossible]" if namespace == "default" else "is in Check mode") in told
+    lab.wait_fits(pod("all", 2))
+    manifest, before = forged(namespace, 1), validations(lab)
+    assert keys.CHECKED in manifest["metadata"]["annotations"]
+    lab.create(manifest, f"--as={CONTROLLER}", "--validate=false")
+    assert keys.CHECKED not in lab.get("pod", "forged", namespace)["metadata"]["annotations"]
+    assert validations(lab) > before
 
 
 def test_without_the_mutating_webhook_no_pod_is_spared(lab):

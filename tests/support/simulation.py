@@ -18,6 +18,7 @@ from webhook.kube.informers import Informers
 from webhook.kube.leader_election import LEASE_SECONDS, LeaderElector
 from webhook.kube.lease import Lease
 from webhook.kube.pages import read_page
+from webhook.model import keys
 from webhook.plugins.registry import PLUGINS
 from webhook.state.clock import Clock
 from webhook.state.cluster import ClusterState
@@ -162,7 +163,8 @@ class ApiServer:
         if stage == "validate" and not write.old:
             metadata["uid"] = f"uid-{next(self._numbers)}"
             metadata.setdefault("name", f"{metadata.get('generateName')}{next(self._numbers)}")
-        if stage != "store" and in_time and self._review(write, stage, replicas):
+        is_spared = stage == "validate" and not write.old and keys.CHECKED in metadata.get("annotations", {})
+        if stage != "store" and in_time and (is_spared or self._review(write, stage, replicas)):
             return False
         self.writes.remove(write)
         stored = stage == "store" and in_time and self.store.current(write.obj) is write.old

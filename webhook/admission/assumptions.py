@@ -93,11 +93,7 @@ class Assumptions:
         assumed = self.tentative(workload, mutation.stamp, state)
         identity = workload.identity._replace(name=workload.name or generated_name(workload.generate_name, assumed.id))
         is_taken = identity in state.pods or not (workload.name or workload.generate_name)
-        if (
-            is_taken
-            or assumed.needs_lease(state.policy)
-            or (checked := as_checked(mutation.obj, identity.name)) is mutation.obj
-        ):
+        if is_taken or assumed.needs_lease or (checked := as_checked(mutation.obj, identity.name)) is mutation.obj:
             return self.respond(call, mutation, state)
         # It has no UID yet, so the watch ends it by its id.
         self.commit(replace(assumed, identity=identity, uid=""), state)
@@ -106,12 +102,12 @@ class Assumptions:
     def commit(self, assumed: Assumed, state: ClusterState) -> Callable[[], None]:
         """Commits it in memory. Returns the step that writes it to the Lease, to be run once the lock is let go."""
         term = self.leadership.term()
-        earlier, needs_lease = state.assumed.get(assumed.id), assumed.needs_lease(state.policy)
+        earlier = state.assumed.get(assumed.id)
         state.assume(replace(assumed, committed=True, deadline=self.clock.monotonic() + COMMITTED_SECONDS))
 
         def record() -> None:
             try:
-                if needs_lease:
+                if assumed.needs_lease:
                     self.leadership.record_assumed(term)
             except Unavailable:
                 # An earlier call may have been allowed under it.

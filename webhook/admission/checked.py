@@ -36,7 +36,9 @@ def as_checked(pod: Json, pod_name: str) -> Json:
                 parts += (f"{prefix} {kind[0]} {resource} {amount}" for resource, amount in amounts.items())
     text = "|".join((*parts, ""))
     is_plain = len(text) <= _MAX_TEXT and text.count("|") == len(parts)
-    if not is_plain or any(map(spec.data.get, _UNCHECKED)):
+    # Which sidecars run beside an init container depends on their order, which the condition does not compare.
+    is_mixed = len({each.text("restartPolicy") for each in spec.each("initContainers")}) > 1
+    if is_mixed or not is_plain or any(map(spec.data.get, _UNCHECKED)):
         return pod
     return set_at(set_at(pod, _PATH, text), ("metadata", "name"), pod_name)
 

@@ -64,7 +64,7 @@ def mutate_create(assumptions: Assumptions, call: Call) -> Response:
         if tentative and is_ours and ((result := tentative.result) or _is_same_child(call, candidate, tentative)):
             # We are invoked again, after another webhook or a replica's second try at forwarding.
             if result and result.stamp_text == stamp_text(call.obj) and result.patched == call.read(call.obj):
-                return ALLOWED
+                return Response(patch=difference(call.obj, unchecked(call.obj)))
             decision_id = tentative.id
             state.forget(tentative.id)
         mutation = admit_create(candidate, state, decision_id, call.user, call.stamp_time)

@@ -41,14 +41,11 @@ def validate_stamped(assumptions: Assumptions, call: Call, workload: Workload, s
                 return call.refuse(workload, decision)
             stamp = replace(stamp, assignments=decision.assignments)
             assumed = assumptions.tentative(workload, stamp, state, is_new=call.request.old_object is None)
-        record, is_decided_alone = (
-            assumptions.commit(assumed, state),
-            not stamp.root or assumed.needs_lease(state.policy),
-        )
+        record = assumptions.commit(assumed, state)
     record()
     # A child within its slot was decided with its root, and the API server may ask twice about one update.
     if (
-        is_decided_alone
+        (assumed.needs_lease or not stamp.root)
         and not (tentative and tentative.committed and (tentative.uid or not stamp.root))
         and _is_news(call, stamp, decision)
     ):

@@ -17,9 +17,12 @@ _BACKLOG_SECONDS = 0.1
 def expire_assumed(assumptions: Assumptions) -> None:
     now = assumptions.clock.monotonic()
     with assumptions.as_leader() as state:
-        tentative = sum(not each.committed for each in state.assumed.values())
-        backlog = min(tentative * _BACKLOG_SECONDS, COMMITTED_SECONDS - TENTATIVE_SECONDS)
-        due = [each for each in state.assumed.values() if each.deadline + (0 if each.committed else backlog) <= now]
+        tentative = [each for each in state.assumed.values() if not each.committed]
+        grace = min(len(tentative) * _BACKLOG_SECONDS, COMMITTED_SECONDS - TENTATIVE_SECONDS)
+        for each in tentative:
+            if each.deadline <= now and not each.grace:
+                state.assume(replace(each, grace=grace))
+        due = [each for each in state.assumed.values() if each.deadline + (0 if each.committed else each.grace) <= now]
         stale = set(stale_kinds(state))
     for assumed in sorted(due, key=lambda each: each.committed):
         stored = assumed.committed and (assumed.identity.resource in stale or _may_be_stored(assumed, assumptions))

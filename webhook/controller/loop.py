@@ -69,21 +69,22 @@ class Controller:
     def _run_cycle(self) -> bool:
         """Returns whether the next is due at once."""
         shared, leadership = self._assumptions.shared, self._assumptions.leadership
+        cycle, goes_on = Cycle(), False
         with shared.locked() as state:
             try:
-                term, now, cycle = leadership.term(), self._clock.now(), Cycle()
+                term, now = leadership.term(), self._clock.now()
                 for is_last in holds(self._scheduler.steps(state, now, cycle), self._clock.monotonic):
                     self._execute(cycle, state)
                     if not is_last:
                         shared.wait_for_change(_LOCK_PAUSE_SECONDS)
                         if leadership.term() != term:
                             raise NotLeader
+                goes_on = cycle.again_at <= now.monotonic
             except (NotLeader, Unavailable):
                 self._scheduler.forget()
-                return False
         for identity, error in cycle.faults:
             log.error("failed on %r", "/".join(identity or ["a cycle"]), exc_info=error)
-        return cycle.again_at <= now.monotonic
+        return goes_on
 
     def _execute(self, cycle: Cycle, state: ClusterState) -> None:
         for action in cycle.actions:

@@ -154,7 +154,7 @@ class Informer:
         with contextlib.ExitStack() as cleanup:
             for page in self._api.pages(self.watched.collection, self.watched.query):
                 version = version or int(page.metadata.resource_version)
-                if self._listed and not relist_watch and page.metadata.more:
+                if not relist_watch and page.metadata.more:
                     relist_watch = cleanup.enter_context(
                         contextlib.closing(RelistWatch(self._events, version, self._timing.proven))
                     )
@@ -169,12 +169,14 @@ class Informer:
                     if self._known.get(key) != own_version and key not in overtaken:
                         changes.append(self._change(read_json(text)))
                 self._shared.apply(self.watched.resource, changes, newest)
+                heard_at = relist_watch.heard_at if relist_watch else 0.0
                 if relist_watch and (events := relist_watch.take()):
                     overtaken |= (changed := self._take_in(events))
                     gone -= changed
                     version = version_of(events[-1]["object"])
-                if keeps_fresh and relist_watch:
-                    self._heard_at = max(self._heard_at, relist_watch.heard_at)
+                # Once it is whole, even a list that took long is as fresh as those events.
+                if keeps_fresh or not page.metadata.more:
+                    self._heard_at = max(self._heard_at, heard_at)
         return version
 
     def watch(self, stop: threading.Event) -> None:

@@ -148,7 +148,7 @@ class LeaderElector:
         with self._shared.locked() as state:
             batch, self._batch = self._batch, _Batch(threading.Event())
             # A successor gets the tentative ones too, so that it does not plan onto their nodes.
-            all_assumed = tuple(each for each in state.assumed.values() if leaving or _is_worth_writing(each, state))
+            all_assumed = tuple(each for each in state.assumed.values() if leaving or _is_worth_writing(each))
             all_assumed += self._informers.stale_jobs
             versions = {name: seen for name, seen in self._shared.versions.items() if name in state.kinds.by_resource}
             if leaving or time.monotonic() - self._recent_use_at >= _RECENT_USE_SECONDS:
@@ -264,6 +264,6 @@ class LeaderElector:
         self._last_journal = record.journal or self._last_journal
 
 
-def _is_worth_writing(assumed: Assumed, state: ClusterState) -> bool:
+def _is_worth_writing(assumed: Assumed) -> bool:
     """A child within its slot waits for no write, but joins the next, in case its root ends before it is stored."""
-    return assumed.committed and (isinstance(assumed, AssumedPod) or assumed.needs_lease(state.policy))
+    return assumed.committed and (isinstance(assumed, AssumedPod) or assumed.needs_lease)

@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from webhook.engine.quota import charge_of
 from webhook.model.decision import Decision
 from webhook.model.pod_rules import Neighbor
 from webhook.model.quantities import Resources, excess
 from webhook.model.raw import Json
 from webhook.model.stamp import Stamp
 from webhook.model.workload import Identity, Workload
-from webhook.policy.compiled import Policy
 from webhook.state.records import JobRecord, PodRecord
 from webhook.workloads.evictability import UNKNOWN, Evictability
 
@@ -45,6 +43,8 @@ class Assumed:
     deadline: float
     committed: bool = False
     result: MutateResult | None = None
+    # How long past its deadline a tentative one may stay, once it is known to be part of a burst.
+    grace: float = 0.0
     # By pod set. The Lease does not hold them, so one that is inherited has none until its object is seen.
     neighbors: Mapping[str, Neighbor] = field(default_factory=dict)
 
@@ -61,11 +61,12 @@ class Assumed:
     def allowed_at(self) -> float:
         return self.deadline - (COMMITTED_SECONDS if self.committed else TENTATIVE_SECONDS)
 
-    def needs_lease(self, policy: Policy) -> bool:
-        """Whether it must be in the Lease before the object may be stored."""
+    @property
+    def needs_lease(self) -> bool:
+        """Whether it must be in the Lease before the object may be stored. A later policy may charge it otherwise."""
         # The next leader must know of a preemptor before it sees the room that its victims leave.
         preempts = self.stamp.nomination and self.stamp.nomination.victims
-        return bool(preempts or charge_of(policy, self.stamp.queue, self.stamp.assignments))
+        return bool(preempts or (self.stamp.queue and self.stamp.assignments))
 
     def shown_by(self, record: PodRecord | JobRecord) -> bool:
         return self.uid in ("", record.uid) and record.id == self.id
@@ -97,5 +98,6 @@ class AssumedPod(Assumed):
     requests: Resources = field(default_factory=dict)
     is_covered: bool = False
 
-    def needs_lease(self, policy: Policy) -> bool:
+    @property
+    def needs_lease(self) -> bool:
         return not self.is_covered

@@ -17,6 +17,8 @@ from webhook.state.neighbor_index import NeighborIndex
 
 _MAX_MASKS = 512
 _MAX_LABELS = 64
+# Each may cost a look at every node, and a selector can have thousands.
+_MAX_KEYS_TRIED = 4
 _MAX_AFFINITIES = 2**16
 # For a device of which no node says how many it has.
 _PLENTY = 2**20
@@ -164,7 +166,7 @@ class NodeIndex:
     def _rows_selected_by(self, node_filter: NodeFilter) -> Iterable[int]:
         """At least those that pass. A thousand waiters may each select a host of their own."""
         return min(
-            (self._by_label(key)[1].get(value, ()) for key, value in node_filter.selector),
+            (self._by_label(key)[1].get(value, ()) for key, value in node_filter.selector[:_MAX_KEYS_TRIED]),
             key=len,
             default=range(len(self._rows)),
         )

@@ -5,9 +5,10 @@ import re
 import jsonpatch
 import pytest
 
-from tests.support.builders import GPU, job, node, policy
+from tests.support.builders import GPU, job, node, pod, policy
 from tests.support.leader import JOB_CONTROLLER, Leader
 from tests.support.simulation import offline_admitter
+from webhook.admission.checked import as_checked
 from webhook.admission.review import Request
 from webhook.kube import journal
 from webhook.model import keys
@@ -41,6 +42,7 @@ def mutated(leader, obj, user=JOB_CONTROLLER, uid="1"):
         ({}, "researcher", False),
         ({"initContainers": [{"name": "more", "resources": {"limits": {GPU: "4"}}}]}, JOB_CONTROLLER, False),
         ({"initContainers": [{"name": f"x|c main l {GPU} 8"}]}, JOB_CONTROLLER, False),
+        ({"initContainers": [{"name": "first"}, {"name": "side", "restartPolicy": "Always"}]}, JOB_CONTROLLER, False),
         ({"schedulingGates": [{"name": "example.com/gate"}]}, JOB_CONTROLLER, False),
     ],
 )
@@ -77,3 +79,9 @@ def test_a_stamp_that_was_copied_into_a_template_does_not_pass_for_its_pod(leade
 def test_a_pod_in_flight_adds_nothing_to_what_its_submitter_has(leader):
     mutated(leader, child(leader))
     assert leader.state.users.used_in("team")["researcher"][GPU] == 4
+
+
+def test_a_mark_on_a_pod_that_was_decided_already_is_removed(leader):
+    marked = as_checked(mutated(leader, pod("bare"), "researcher"), "bare")
+    assert keys.CHECKED in marked["metadata"]["annotations"]
+    assert keys.CHECKED not in mutated(leader, marked, "researcher", uid="2")["metadata"]["annotations"]

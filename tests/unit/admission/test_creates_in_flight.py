@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.support.builders import job, node, pod
+from tests.support.builders import compiled, job, kueue, node, pod, policy, queue
 from tests.support.commands import run, run_json, saved
 from tests.support.constraints import apart, term
 from tests.support.owners import Cluster, controller, owned, two_queues, with_uid
@@ -181,9 +181,24 @@ def test_jobs_of_one_generate_name_keep_off_each_others_hosts(clock, stages):
 @pytest.mark.parametrize(("creates", "held"), [(1, 0), (60, 60)], ids=["alone", "in a burst"])
 def test_a_burst_gets_longer_to_reach_validate(clock, creates, held):
     cluster = cluster_with(clock)
-    for number in range(creates):
-        cluster.create(pod(f"p{number}"), stages=1)
+    writes = [cluster.create(pod(f"p{number}"), stages=1) for number in range(creates)]
     cluster.wait(12)
+    for each in writes[1:]:
+        cluster.server.advance(each, [cluster.replica])
+    cluster.wait(1)
     assert cluster.used() == held
-    cluster.wait(5)
-    assert cluster.used() == 0
+    cluster.wait(4)
+    assert cluster.used() == creates - 1
+
+
+def test_a_create_stays_in_the_lease_when_its_queue_is_renamed(clock):
+    def named(name):
+        return policy(queues=[queue(name, 8)[0], kueue("LocalQueue", "team", "default", clusterQueue=name)])
+
+    cluster = Cluster(clock, named("old"))
+    assert not cluster.create(pod("first", 8), stages=2).refusal
+    cluster.policy = compiled(named("new"))
+    cluster.replica.state.set_policy(cluster.policy)
+    cluster.replica.step()
+    cluster.take_over()
+    assert "[OverQuota]" in cluster.create(pod("second", 8)).refusal

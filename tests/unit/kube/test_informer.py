@@ -109,15 +109,19 @@ def script(tmp_path):
     script.server.server_close()
 
 
-def test_it_is_not_synced_before_the_last_page(script):
+def test_it_is_not_synced_before_the_last_page_and_then_as_fresh_as_the_events_meanwhile(script):
     script.next_call()
     script.answer_list(5, "a", more="page-2")
-    assert script.next_call()["continue"] == "page-2"
+    page, watch = script.next_page_and_watch()
+    before_the_event = time.monotonic()
+    script.answer({"type": "ADDED", "object": versioned("c", 6)}, to=watch)
+    assert script.next_call()["resourceVersion"] == "6"
     assert not script.informer.synced
-    script.answer_list(5, "b")
-    assert script.next_call()["allowWatchBookmarks"] == "true"
+    script.answer({"metadata": {"resourceVersion": "5"}, "items": [versioned("b", 5)]}, to=page)
+    assert script.next_call()["resourceVersion"] == "6"
     assert script.informer.synced
-    assert script.nodes() == ["a", "b"]
+    assert script.nodes() == ["a", "b", "c"]
+    assert script.informer.age < time.monotonic() - before_the_event
 
 
 def test_a_watch_resumes_from_its_last_event_or_bookmark(script):
@@ -188,11 +192,13 @@ def test_a_relist_that_is_making_progress_keeps_the_cache_fresh(script, is_first
     script.answer({"type": "ADDED", "object": versioned("c", 10)}, to=watch)
     assert script.next_call()["resourceVersion"] == "10"
     script.answer({"metadata": {"resourceVersion": "9", "continue": "last"}, "items": [versioned("b", 9)]}, to=page)
-    wait_until(lambda: "c" in script.nodes(), "the event")
-    if is_first_try:
-        wait_until(lambda: time.monotonic() - script.informer.age > began, "the cache to count as fresh")
-    else:
-        assert time.monotonic() - script.informer.age < began
+    assert script.next_call()["continue"] == "last"
+    # A page is asked for before the one ahead of it is read, so this is two further on.
+    for token in ("later", "latest"):
+        script.answer_list(9, more=token)
+        assert script.next_call()["continue"] == token
+    assert "c" in script.nodes()
+    assert (time.monotonic() - script.informer.age > began) == is_first_try
 
 
 def test_too_many_requests_is_obeyed_and_costs_no_relist(script):
