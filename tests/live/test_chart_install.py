@@ -106,7 +106,9 @@ def test_the_manual_from_install_to_uninstall(lab):
     add_nodes(lab.api, [each for each in objects if each["kind"] == "Node"])
 
     def do(heading, block=0):
-        return follow(shell_blocks(OPERATIONS, heading)[block], lab.plane, IMAGE="registry.example.com/gpuwarden")
+        return follow(
+            shell_blocks(OPERATIONS, heading)[block], lab.plane, IMAGE="registry.example.com/gpuwarden", TAG="0.1.0"
+        )
 
     def scrape():
         return samples(site.leader().get("/metrics").data.decode())
