@@ -26,6 +26,7 @@ MERGE_PATCH = "application/merge-patch+json"
 PAGE_SIZE = 1000
 _CONNECT_SECONDS = 3.0
 _CONNECTIONS = 64
+_BATCH_BYTES = 2**18
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _UNUSABLE = (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError)
 
@@ -126,7 +127,7 @@ class Api:
         }
         response, rest = self._open("GET", path, None, query, "application/json", silence), b""
         try:
-            while chunk := response.read1(2**18):
+            while chunk := _read_waiting(response):
                 *lines, rest = (rest + chunk).split(b"\n")
                 if lines:
                     yield [read_json(line) for line in lines if line]
@@ -173,6 +174,16 @@ class Api:
 
     def _no_answer(self, error: Exception) -> ApiError:
         return ApiError(0, f"no answer from {self.host}: {error}")
+
+
+def _read_waiting(response: Any) -> bytes:
+    """All that has arrived. Taking the lock for each event, a watch would fall ever further behind a burst."""
+    data = bytearray()
+    while chunk := response.read1(_BATCH_BYTES):
+        data += chunk
+        if len(data) >= _BATCH_BYTES or response.isclosed() or not urllib3.util.wait_for_read(response, 0):
+            break
+    return bytes(data)
 
 
 def version_of(obj: Json) -> int:
