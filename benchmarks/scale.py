@@ -18,7 +18,7 @@ from webhook.sandbox.replicas import LocalReplica
 
 NODES = 5000
 _PODS = 150_000
-_RELISTS = 3
+_RELISTS = 2
 _WARM_UP_SECONDS = 2 + ALIVE / CREATES_PER_SECOND
 
 
