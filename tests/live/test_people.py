@@ -220,4 +220,4 @@ def test_before_any_replica_has_run_the_commands_take_the_policy_that_the_chart_
     volumes = [{"name": "policy", "configMap": {"name": "own"}}]
     lab.create(merged(deployment("gpuwarden", 0, 0, volumes=volumes), {"metadata": {"namespace": "gpuwarden"}}))
     records = run_json("queues", f"--kubeconfig={lab.plane.kubeconfig}")
-    assert [each["name"] for each in records] == ["mounted"]
+    assert [each["queue"] for each in records] == ["mounted"]

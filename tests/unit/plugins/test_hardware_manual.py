@@ -18,5 +18,5 @@ def test_the_example_gets_the_answers_shown(page, monkeypatch):
     assert examples
     for command, shown in examples:
         answers = [line for line in CliRunner().invoke(main, command.split()).stdout.splitlines() if line[:1].strip()]
-        starts = shown.splitlines()
+        starts = shown.removesuffix("...\n").splitlines()
         assert [answer[: len(start)] for answer, start in zip(answers, starts, strict=True)] == starts
