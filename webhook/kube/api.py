@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +27,7 @@ MERGE_PATCH = "application/merge-patch+json"
 PAGE_SIZE = 1000
 _CONNECT_SECONDS = 3.0
 _CONNECTIONS = 64
-_BATCH_BYTES = 2**18
+_BATCH_BYTES, _MORE_THAN_FRAMING = 2**18, 512
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _UNUSABLE = (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError)
 
@@ -131,7 +132,7 @@ class Api:
                 *lines, rest = (rest + chunk).split(b"\n")
                 if lines:
                     yield [read_json(line) for line in lines if line]
-        except (urllib3.exceptions.HTTPError, BadJson) as error:
+        except (urllib3.exceptions.HTTPError, OSError, BadJson) as error:
             raise self._no_answer(error) from None
         finally:
             if not response.isclosed():
@@ -181,9 +182,17 @@ def _read_waiting(response: Any) -> bytes:
     data = bytearray()
     while chunk := response.read1(_BATCH_BYTES):
         data += chunk
-        if len(data) >= _BATCH_BYTES or response.isclosed() or not urllib3.util.wait_for_read(response, 0):
+        if len(data) >= _BATCH_BYTES or response.isclosed() or not _has_more(response):
             break
     return bytes(data)
+
+
+def _has_more(response: Any) -> bool:
+    """A few bytes may be only the end of the last chunk, and a read would then wait for the next event."""
+    if not urllib3.util.wait_for_read(response, 0):
+        return False
+    with socket.fromfd(response.fileno(), socket.AF_INET, socket.SOCK_STREAM) as below_tls:
+        return len(below_tls.recv(_MORE_THAN_FRAMING, socket.MSG_PEEK)) == _MORE_THAN_FRAMING
 
 
 def version_of(obj: Json) -> int:

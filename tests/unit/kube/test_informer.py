@@ -45,7 +45,8 @@ class Script:
                 for key, value in headers.items():
                     self.send_header(key, value)
                 self.end_headers()
-                self.wfile.write("".join(json.dumps(line) + "\n" for line in lines).encode())
+                for line in lines:
+                    self.wfile.write(line if isinstance(line, bytes) else json.dumps(line).encode() + b"\n")
                 if stay_open:
                     self.rfile.read()
 
@@ -131,6 +132,15 @@ def test_a_watch_resumes_from_its_last_event_or_bookmark(script):
     script.answer({"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "20"}}})
     assert script.next_call()["resourceVersion"] == "20"
     assert script.nodes() == ["b"]
+
+
+def test_an_event_is_not_held_back_by_the_end_of_its_chunk(script):
+    """The API server sends that apart, for a large object."""
+    script.listed(5, "a")
+    events = [json.dumps({"type": "ADDED", "object": versioned("b", n)}).encode() + b"\n" for n in range(6, 40)]
+    records = [part for each in events for part in (b"%x\r\n%s" % (len(each), each), b"\r\n")]
+    script.answer(*records, headers={"Transfer-Encoding": "chunked"}, stay_open=True)
+    assert script.next_call()["resourceVersion"] == "39"
 
 
 def test_a_silent_watch_is_given_up_and_a_410_replaces_the_cache(script):
