@@ -34,7 +34,7 @@ def validate_stamped(assumptions: Assumptions, call: Call, workload: Workload, s
             decision, assumed = result.decision, replace(tentative, identity=workload.identity, uid=workload.uid)
             logged = replace(result.submitted, name=workload.name, uid=workload.uid)
         else:
-            if tentative and not (tentative.committed and not tentative.stamp.root):
+            if tentative and (tentative.stamp.root or not tentative.committed):
                 state.forget(tentative.id)
             decision, logged = _decide_again(call, workload, stamp, state), workload
             if decision.verdict == Verdict.DENY:

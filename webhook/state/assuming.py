@@ -1,6 +1,5 @@
 """Counting what is assumed in each index that it bears on, until the watch shows it or it is forgotten."""
 
-from collections.abc import Iterable
 from typing import Protocol
 
 from webhook.model.pod_rules import NOBODY
@@ -62,10 +61,6 @@ def withdraw_shown(state: Indexes, record: PodRecord | JobRecord) -> None:
     for assumed in (state.assumed.get(record.id), *state.accounts.assumed_for(record.identity)):
         if assumed and assumed.id in state.assumed and assumed.shown_by(record):
             withdraw(state, assumed)
-
-
-def unseen(state: Indexes, entries: Iterable[Assumed]) -> list[Assumed]:
-    return [each for each in entries if not ((record := state.record(each.identity)) and each.shown_by(record))]
 
 
 def _is_filed_alike(old: Assumed, new: Assumed) -> bool:

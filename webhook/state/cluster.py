@@ -241,7 +241,7 @@ class ClusterState:
 
     def inherit(self, entries: Iterable[Assumed]) -> list[Assumed]:
         """Assumes those of a journal's entries that no stored object shows, and returns them."""
-        unseen = assuming.unseen(self, entries)
+        unseen = [each for each in entries if not ((record := self.record(each.identity)) and each.shown_by(record))]
         for assumed in unseen:
             self.assume(assumed)
         return unseen
