@@ -1,35 +1,12 @@
 """Counting what is assumed in each index that it bears on, until the watch shows it or it is forgotten."""
 
-from typing import Protocol
-
 from webhook.model.pod_rules import NOBODY
 from webhook.model.stamp import State
-from webhook.model.workload import POD_RESOURCE, Identity, Owner
-from webhook.policy.compiled import Policy
-from webhook.state.accounts import Accounts
+from webhook.model.workload import POD_RESOURCE, Owner
 from webhook.state.assumed import Assumed, AssumedPod, AssumedWorkload
-from webhook.state.nominees import Nominees
-from webhook.state.owners import Owners
-from webhook.state.pending import PendingQueues
+from webhook.state.indexes import Indexes
 from webhook.state.pod_usage import assigned_usage
-from webhook.state.reassignment import Reassigner
 from webhook.state.records import JobRecord, PodRecord, pod_assignment
-from webhook.state.replacements import Replacements
-
-
-class Indexes(Protocol):
-    policy: Policy
-    accounts: Accounts
-    nominees: Nominees
-    owners: Owners
-    pending: PendingQueues
-    reassigner: Reassigner
-    replacements: Replacements
-    assumed: dict[str, Assumed]
-
-    def record(self, identity: Identity) -> PodRecord | JobRecord | None: ...
-
-    def job_in(self, namespace: str, uid: str) -> JobRecord | None: ...
 
 
 def assume(state: Indexes, assumed: Assumed) -> None:
