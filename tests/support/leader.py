@@ -99,11 +99,15 @@ class Leader:
     def terminate(self, name):
         self.edit(name, metadata={"deletionTimestamp": "2025-01-01T00:00:00Z"})
 
+    def cycle(self):
+        list(self.scheduler.steps(self.state, self.clock.now(), cycle := Cycle()))
+        return cycle
+
     def settle(self, seconds=5):
         """Whole cycles, for so long."""
         for _ in range(seconds):
             while True:
-                self.execute(cycle := self.scheduler.cycle(self.state, self.clock.now()))
+                self.execute(cycle := self.cycle())
                 if not self.store() and cycle.again_at > self.now:
                     break
             self.now += 1
@@ -118,7 +122,7 @@ class Leader:
         """Lets timeouts and Events run, and starts nothing; the names of those that it wrote to."""
         names = []
         for _ in range(seconds):
-            self._run(self.scheduler.watch_over)
+            self._run(lambda *arguments: list(self.scheduler.watching(*arguments)))
             names += self.store()
             self.now += 1
         return names

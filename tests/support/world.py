@@ -114,8 +114,7 @@ class World(Leader):
             self.edit(name, metadata={"deletionTimestamp": when})
 
     def _cycle(self, state, now, cycle):
-        whole = self.scheduler.cycle(state, now)
-        cycle.actions, cycle.again_at, cycle.faults = whole.actions, whole.again_at, whole.faults
+        list(self.scheduler.steps(state, now, cycle))
 
     def _reconcile(self):
         while self.deleted:

@@ -45,29 +45,23 @@ class Scheduler:
         # Cycles that gated pods have used up in vain. Waiters get as many before those are looked at again.
         self._owed, self._waiters_turn = 0, False
 
-    def cycle(self, state: ClusterState, now: Instant) -> Cycle:
-        """Does a bounded amount of work. Run the next at its `again_at`, or as soon as the state has changed."""
-        cycle = Cycle()
-        _run_through(self.steps(state, now, cycle))
-        return cycle
-
     def steps(self, state: ClusterState, now: Instant, cycle: Cycle) -> Iterator[None]:
-        """The same, in steps. Between two, the caller may carry out the actions so far and let go of the lock."""
+        """One cycle, which is a bounded amount of work. Run the next at its `again_at`, or once the state has changed.
+
+        Between two steps, the caller may carry out the actions so far and let go of the lock.
+        """
         has_created = False
         with cycle.going_on_after_a_fault():
             has_created = self._keeper.run(state, now, cycle)
-        for part in (self._watching,) if has_created else (self._starting, self._watching):
+        for part in (self.watching,) if has_created else (self._starting, self.watching):
             yield
             with cycle.going_on_after_a_fault():
                 yield from part(state, now, cycle)
 
     def start_work(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
         """Adopts a job, ungates a pod, or nominates or starts a waiter. What runs gets room before what waits."""
-        _run_through(self._starting(state, now, cycle))
-
-    def watch_over(self, state: ClusterState, now: Instant, cycle: Cycle) -> None:
-        """Repairs what is stuck, evicts what has run out of time, and tells waiters why they wait."""
-        _run_through(self._watching(state, now, cycle))
+        for _ in self._starting(state, now, cycle):
+            pass
 
     def _starting(self, state: ClusterState, now: Instant, cycle: Cycle) -> Iterator[None]:
         state.advance()
@@ -88,7 +82,8 @@ class Scheduler:
         if not self._waiters_turn:
             self._owed = 0
 
-    def _watching(self, state: ClusterState, now: Instant, cycle: Cycle) -> Iterator[None]:
+    def watching(self, state: ClusterState, now: Instant, cycle: Cycle) -> Iterator[None]:
+        """Repairs what is stuck, evicts what has run out of time, and tells waiters why they wait."""
         next_event = self._tick_at if state.pending else float("inf")
         if now.monotonic >= self._tick_at:
             self._tick_at = now.monotonic + TICK_SECONDS
@@ -118,8 +113,3 @@ class Scheduler:
         self._repairer.forget()
         self._reviewer.forget()
         self._deadlines.forget()
-
-
-def _run_through(steps: Iterator[None]) -> None:
-    for _ in steps:
-        pass

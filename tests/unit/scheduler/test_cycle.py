@@ -33,7 +33,7 @@ def test_a_cycle_returns_actions_and_leaves_the_state_as_it_was():
         if second == 35:
             leader.set_policy(policy(12, mode="Audit"))
         before = fingerprint(leader.state)
-        cycle = leader.scheduler.cycle(leader.state, leader.clock.now())
+        cycle = leader.cycle()
         assert fingerprint(leader.state) == before
         seen.update(map(type, cycle.actions))
         leader.execute(cycle)
@@ -54,7 +54,7 @@ def test_a_day_is_played_with_no_clock_but_the_times_that_cycles_ask_for():
         if leader.submit(job(name, 1, 4)) == "admit":
             begin(name)
     while ends:
-        cycle, cycles = leader.scheduler.cycle(leader.state, leader.clock.now()), cycles + 1
+        cycle, cycles = leader.cycle(), cycles + 1
         leader.execute(cycle)
         for name in leader.store():
             begin(name)
@@ -64,7 +64,7 @@ def test_a_day_is_played_with_no_clock_but_the_times_that_cycles_ask_for():
     assert started == dict(zip("abcdefgh", (0, 0, 6, 6, 12, 12, 18, 18), strict=True))
     assert cycles < 24 * 3600 / 4
     leader.now += 1
-    assert leader.scheduler.cycle(leader.state, leader.clock.now()) == Cycle(again_at=math.inf)
+    assert leader.cycle() == Cycle(again_at=math.inf)
 
 
 @pytest.fixture
@@ -274,7 +274,7 @@ def test_a_fault_of_our_own_on_one_waiter_stops_no_other(monkeypatch):
 
 
 def whole_cycle(leader):
-    leader.execute(cycle := leader.scheduler.cycle(leader.state, leader.clock.now()))
+    leader.execute(cycle := leader.cycle())
     return [each for each in cycle.actions if not isinstance(each, Notify)]
 
 
