@@ -5,6 +5,7 @@ import queue
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import Mock
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -32,7 +33,7 @@ class Script:
 
     def __init__(self, folder):
         self.folder = folder
-        self._calls, self._answers = queue.Queue(), None
+        self._calls, self._answers, self.events_sent = queue.Queue(), None, threading.Event()
         script = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -47,6 +48,8 @@ class Script:
                 self.end_headers()
                 for line in lines:
                     self.wfile.write(line if isinstance(line, bytes) else json.dumps(line).encode() + b"\n")
+                if "watch" in query:
+                    script.events_sent.set()
                 if stay_open:
                     self.rfile.read()
 
@@ -141,6 +144,19 @@ def test_an_event_is_not_held_back_by_the_end_of_its_chunk(script):
     records = [part for each in events for part in (b"%x\r\n%s" % (len(each), each), b"\r\n")]
     script.answer(*records, headers={"Transfer-Encoding": "chunked"}, stay_open=True)
     assert script.next_call()["resourceVersion"] == "39"
+
+
+def test_a_watch_that_has_fallen_behind_takes_the_lock_once_for_many_events(script):
+    script.listed(5, "a")
+    events = [json.dumps({"type": "ADDED", "object": versioned("b", n)}).encode() + b"\n" for n in range(6, 46)]
+    script.shared.apply = apply = Mock(wraps=script.shared.apply)
+    with script.shared.locked():
+        chunks = [b"%x\r\n%s\r\n" % (len(each), each) for each in (*events, b"")]
+        script.answer(*chunks, headers={"Transfer-Encoding": "chunked"})
+        assert script.events_sent.wait(30)
+    assert script.next_call()["resourceVersion"] == "45"
+    assert sum(len(each.args[1]) for each in apply.call_args_list) == 40
+    assert apply.call_count < 10
 
 
 def test_a_silent_watch_is_given_up_and_a_410_replaces_the_cache(script):
