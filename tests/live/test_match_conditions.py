@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.builders import GPU, RACK, TAS, compiled, container, job, node, pod, policy, workload_of
-from tests.support.kinds import NUMA, VOLCANO_QUEUE, kubeflow, role, task, vcjob
+from tests.support.kinds import NUMA, ROLES_KEYS, VOLCANO_QUEUE, kubeflow, role, task, vcjob
 from tests.support.operators import install, path_of, stored
 from webhook.admission.updates import asks_for_more
 from webhook.engine.validation import is_governed
@@ -56,14 +56,15 @@ CREATES = {
     "vcjob: the default queue": (vcjob("new", task(gpus=0), queue="default"), False),
     "vcjob: a task's policy": (vcjob("new", task(gpus=0, fields={"topologyPolicy": "restricted"})), True),
     "vcjob: a network topology": (vcjob("new", task(gpus=0), networkTopology={"highestTierAllowed": 1}), True),
+    **{f"{kind}: {n} gpus": (kubeflow(kind, "new", Worker=role(gpus=n)), n > 0) for kind in ROLES_KEYS for n in (0, 1)},
     "tfjob: its queue label": (kubeflow(name="new", queue="team", Worker=role(gpus=0)), True),
 }
 
 RUNNING = job("running", 2, spec={"completions": 4})
 SUSPENDED = job("suspended", spec={"suspend": True})
-TFJOB, VCJOB = kubeflow(name="tf", Worker=role(2)), vcjob("vc", task(replicas=2))
+KUBEFLOW = {kind: kubeflow(kind, "running", Worker=role(2)) for kind in ROLES_KEYS}
+VCJOB = vcjob("vc", task(replicas=2))
 PAUSED = kubeflow(name="paused", spec={"runPolicy": {"suspend": True}})
-WORKERS = ("spec", "tfReplicaSpecs", "Worker", "replicas")
 # The stored object, the field that an update sets, and whether that asks for more.
 UPDATES = {
     "more parallelism": (RUNNING, ("spec", "parallelism"), 3, True),
@@ -72,9 +73,12 @@ UPDATES = {
     "a backoff limit": (RUNNING, ("spec", "backoffLimit"), 1, False),
     "a suspend": (RUNNING, ("spec", "suspend"), True, False),
     "a resume": (SUSPENDED, ("spec", "suspend"), False, True),
-    "more workers": (TFJOB, WORKERS, 3, True),
-    "fewer workers": (TFJOB, WORKERS, 1, False),
-    "a new role": (TFJOB, ("spec", "tfReplicaSpecs", "PS"), role(), True),
+    **{
+        f"{kind}: {n} workers": (KUBEFLOW[kind], ("spec", roles, "Worker", "replicas"), n, n > 2)
+        for kind, roles in ROLES_KEYS.items()
+        for n in (1, 3)
+    },
+    "a new role": (KUBEFLOW["TFJob"], ("spec", "tfReplicaSpecs", "PS"), role(), True),
     "a resume by runPolicy": (PAUSED, ("spec", "runPolicy", "suspend"), False, True),
     "more replicas of a task": (VCJOB, ("spec", "tasks", 0, "replicas"), 3, True),
     "fewer replicas of a task": (VCJOB, ("spec", "tasks", 0, "replicas"), 1, False),
@@ -83,9 +87,9 @@ UPDATES = {
 
 @pytest.fixture(scope="module")
 def down(module_lab):
-    install(module_lab, TFJOB, VCJOB)
+    install(module_lab, *KUBEFLOW.values(), VCJOB)
     module_lab.start(POLICY, [node("n1", 64)])
-    for manifest in (RUNNING, SUSPENDED, TFJOB, VCJOB, PAUSED):
+    for manifest in (RUNNING, SUSPENDED, *KUBEFLOW.values(), VCJOB, PAUSED):
         module_lab.create(manifest)
     module_lab.landed("running-", 2)
     module_lab.replicas[0].kill()

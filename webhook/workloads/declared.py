@@ -13,7 +13,7 @@ class DescribedAdapter(Adapter):
         self.api_version, self.kind, self.plural = described.api_version, described.kind, described.plural
         self.suspend_path = steps(described.suspend) or None
         self.volcano_queue_path = steps(described.volcano_queue) or None
-        self.cel_templates = " + ".join(map(_cel_templates, described.pod_sets))
+        self.cel_templates = " + ".join(map(self._cel_templates, described.pod_sets))
         self.cel_growth = " || ".join(map(self._cel_growth, described.pod_sets))
 
     def templates(self, raw: Raw) -> list[Template]:
@@ -33,6 +33,10 @@ class DescribedAdapter(Adapter):
         """The same in CEL, where `r` is a map's key."""
         return str(paths.default_count)
 
+    def cel_map(self, paths: PodSetPaths) -> str:
+        """The steps from the object to its map of pod sets."""
+        return _cel(paths.map)
+
     def finished(self, raw: Raw) -> bool:
         ending = self.described.finished
         return has_condition(raw, ending.conditions) or (bool(ending.path) and _text(raw, ending.path) in ending.values)
@@ -47,6 +51,13 @@ class DescribedAdapter(Adapter):
     def priority_class(self, raw: Raw, template: Template) -> str:
         return _text(raw, self.described.priority_class) or super().priority_class(raw, template)
 
+    def _cel_templates(self, paths: PodSetPaths) -> str:
+        template = f"{_cel(paths.template)}.orValue({{}})"
+        if paths.map:
+            items = f"{{0}}{self.cel_map(paths)}.orValue({{}})"
+            return f"{items}.map(r, {items}[r]{template})"
+        return f"{{0}}{_cel(paths.list)}.orValue([]).map(i, i{template})" if paths.list else f"[{{0}}{template}]"
+
     def _cel_growth(self, paths: PodSetPaths) -> str:
         count = f"{_cel(paths.count)}.orValue({self.cel_default_count(paths)})"
 
@@ -54,7 +65,7 @@ class DescribedAdapter(Adapter):
             return f"{new}{count} > {old}{count}" if paths.count else "false"
 
         if paths.map:
-            new, old = (f"{each}{_cel(paths.map)}.orValue({{}})" for each in ("object", "oldObject"))
+            new, old = (f"{each}{self.cel_map(paths)}.orValue({{}})" for each in ("object", "oldObject"))
             return f"{new}.exists(r, !(r in {old}) || {more(f'{new}[r]', f'{old}[r]')})"
         if paths.list:
             new, old = (f"{each}{_cel(paths.list)}.orValue([])" for each in ("object", "oldObject"))
@@ -103,11 +114,3 @@ def cel_path(path: Iterable[str]) -> str:
 
 def _cel(path: str | None) -> str:
     return cel_path(steps(path))
-
-
-def _cel_templates(paths: PodSetPaths) -> str:
-    template = f"{_cel(paths.template)}.orValue({{}})"
-    if paths.map:
-        items = f"{{0}}{_cel(paths.map)}.orValue({{}})"
-        return f"{items}.map(r, {items}[r]{template})"
-    return f"{{0}}{_cel(paths.list)}.orValue([]).map(i, i{template})" if paths.list else f"[{{0}}{template}]"

@@ -11,18 +11,27 @@ from webhook.workloads.exclusive import BURSTABLE_BY, as_burstable
 from webhook.workloads.requests import Remarks
 
 _WORKER = "Worker"
+# The field of each kind's spec that has its roles.
+_ROLES = {
+    "TFJob": "tfReplicaSpecs",
+    "PyTorchJob": "pytorchReplicaSpecs",
+    "JAXJob": "jaxReplicaSpecs",
+    "PaddleJob": "paddleReplicaSpecs",
+    "XGBoostJob": "xgbReplicaSpecs",
+    "MPIJob": "mpiReplicaSpecs",
+}
 
 
 class KubeflowAdapter(DescribedAdapter):
     managed_by_path = ("spec", "runPolicy", "managedBy")
     own_controller = "kubeflow.org/training-operator"
 
-    def __init__(self, kind: str, roles: str, version: str = "v1") -> None:
+    def __init__(self, kind: str, version: str = "v1") -> None:
         described = {
             "apiVersion": f"kubeflow.org/{version}",
             "kind": kind,
             "plural": f"{kind.lower()}s",
-            "podSets": [{"map": f"spec.{roles}", "template": "template", "count": "replicas"}],
+            "podSets": [{"map": f"spec.{_ROLES[kind]}", "template": "template", "count": "replicas"}],
             "suspend": "spec.runPolicy.suspend",
             "finished": {"conditions": ["Succeeded", "Failed"]},
             "rankLabel": "training.kubeflow.org/replica-index",
@@ -31,12 +40,16 @@ class KubeflowAdapter(DescribedAdapter):
         }
         super().__init__(DeclaredKind.model_validate(described))
 
+    def cel_map(self, paths: PodSetPaths) -> str:
+        """The same text for every kind, so that the API server compiles one case for them all."""
+        return f".?spec[?{_ROLES}[object.kind]]"
+
 
 class PyTorchJobAdapter(KubeflowAdapter):
     resizes_unseen = True
 
     def __init__(self) -> None:
-        super().__init__("PyTorchJob", "pytorchReplicaSpecs")
+        super().__init__("PyTorchJob")
 
     def is_elastic(self, raw: Raw) -> bool:
         return raw.at("spec").data.get("elasticPolicy") is not None
@@ -80,11 +93,11 @@ class MPIJobV1Adapter(MPIJobAdapter):
 
 
 KUBEFLOW = (
-    KubeflowAdapter("TFJob", "tfReplicaSpecs"),
+    KubeflowAdapter("TFJob"),
     PyTorchJobAdapter(),
-    KubeflowAdapter("JAXJob", "jaxReplicaSpecs"),
-    KubeflowAdapter("PaddleJob", "paddleReplicaSpecs"),
-    KubeflowAdapter("XGBoostJob", "xgbReplicaSpecs"),
-    MPIJobAdapter("MPIJob", "mpiReplicaSpecs", "v2beta1"),
-    MPIJobV1Adapter("MPIJob", "mpiReplicaSpecs"),
+    KubeflowAdapter("JAXJob"),
+    KubeflowAdapter("PaddleJob"),
+    KubeflowAdapter("XGBoostJob"),
+    MPIJobAdapter("MPIJob", "v2beta1"),
+    MPIJobV1Adapter("MPIJob"),
 )
