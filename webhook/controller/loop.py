@@ -17,8 +17,6 @@ from webhook.state.leadership import NotLeader, Unavailable
 
 log = logging.getLogger(__name__)
 
-# Python's locks are not fair: without a pause, the next cycle would take the lock before a create that waits for it.
-_LOCK_PAUSE_SECONDS = 0.0005
 _LONG_HOLD_SECONDS = 0.005
 
 
@@ -61,7 +59,7 @@ class Controller:
     def _run_cycles(self, stop: threading.Event) -> None:
         """Runs cycles until nothing more is to be done at once, or for one tick."""
         deadline = self._clock.monotonic() + TICK_SECONDS
-        while self._run_cycle() and not stop.wait(_LOCK_PAUSE_SECONDS):
+        while self._run_cycle() and not stop.is_set():
             if self._clock.monotonic() > deadline:
                 self._assumptions.shared.requeued.set()
                 return
@@ -73,12 +71,11 @@ class Controller:
         with shared.locked() as state:
             try:
                 term, now = leadership.term(), self._clock.now()
-                for is_last in holds(self._scheduler.steps(state, now, cycle), self._clock.monotonic):
+                for _ in holds(self._scheduler.steps(state, now, cycle), self._clock.monotonic):
                     self._execute(cycle, state)
-                    if not is_last:
-                        shared.wait_for_change(_LOCK_PAUSE_SECONDS)
-                        if leadership.term() != term:
-                            raise NotLeader
+                    shared.give_way()
+                    if leadership.term() != term:
+                        raise NotLeader
                 goes_on = cycle.again_at <= now.monotonic
             except (NotLeader, Unavailable):
                 self._scheduler.forget()
@@ -92,11 +89,11 @@ class Controller:
         cycle.actions.clear()
 
 
-def holds(steps: Iterator[None], seconds: Callable[[], float]) -> Iterator[bool]:
-    """Runs a cycle's steps, and yields when the lock should be let go: whether that is the end."""
+def holds(steps: Iterator[None], seconds: Callable[[], float]) -> Iterator[None]:
+    """Runs a cycle's steps, and yields when the lock should be let go, which includes the end."""
     since = seconds()
     for _ in steps:
         if seconds() - since > _LONG_HOLD_SECONDS:
-            yield False
+            yield
             since = seconds()
-    yield True
+    yield

@@ -11,6 +11,8 @@ from webhook.state.claims import DRA_KINDS
 from webhook.state.cluster import ClusterState
 from webhook.workloads.kinds import Kinds
 
+_TURN_SECONDS = 0.0005
+
 
 class SharedState:
     """Use the state only inside `locked`, and do no I/O there. docs/architecture.md has the rules."""
@@ -26,6 +28,8 @@ class SharedState:
         # Set when something happened that might let a waiter start.
         self.requeued = threading.Event()
         self._changed = threading.Condition(threading.RLock())
+        # An object for each thread that waits for the lock.
+        self._waiting = set[object]()
 
     @property
     def policy(self) -> Policy:
@@ -42,7 +46,9 @@ class SharedState:
 
     @contextmanager
     def locked(self) -> Iterator[ClusterState]:
+        self._waiting.add(caller := object())
         with self._changed:
+            self._waiting.remove(caller)
             requeue_generation = self._state.requeue_generation
             try:
                 yield self._state
@@ -54,6 +60,12 @@ class SharedState:
     def wait_for_change(self, seconds: float) -> None:
         """Waits for a requeue. Call it under the lock, which is let go meanwhile."""
         self._changed.wait(seconds)
+
+    def give_way(self) -> None:
+        """Lets go of the lock until all who wait for it now have had it. Python's locks are not fair by themselves."""
+        ahead = self._waiting.copy()
+        while ahead := ahead & self._waiting:
+            self._changed.wait(_TURN_SECONDS)
 
     def apply(self, resource: str, changes: Sequence[tuple[Key, object | None]], version: int) -> None:
         if any(resource == each.resource for each in DRA_KINDS):

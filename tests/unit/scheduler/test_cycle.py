@@ -120,6 +120,38 @@ def test_room_that_is_freed_during_a_long_pass_goes_to_the_earlier_waiter(freed_
     assert started == ["earlier"]
 
 
+def short_line():
+    """It takes one cycle of several steps, and has a waiter for the disk "ssd" at each end."""
+    leader = Leader(policy(999, defaults={"impossible": "Wait"}), NODES)
+    leader.submit(job("earlier", 1, 4, nodeSelector={"disk": "ssd"}))
+    misfits(leader, 8, "a")
+    leader.submit(job("later", 1, 4, nodeSelector={"disk": "ssd", "pool": "gpu"}))
+    return leader
+
+
+def cycle_with_a_change(leader, after_step, change):
+    for number, _ in enumerate(leader.scheduler.steps(leader.state, leader.clock.now(), cycle := Cycle())):
+        if number == after_step:
+            change()
+    leader.execute(cycle)
+    return leader.store()
+
+
+@pytest.mark.parametrize("step", range(8))
+def test_room_that_is_freed_between_two_steps_goes_to_the_earlier_waiter(step):
+    leader = short_line()
+    started = cycle_with_a_change(leader, step, lambda: leader.put(node("ssd", 4, labels={"disk": "ssd"})))
+    assert started + leader.release() == ["earlier"]
+
+
+def test_a_pass_ends_when_the_policy_changes_between_two_steps():
+    leader = short_line()
+    leader.remove("earlier")
+    leader.put(node("ssd", 4, labels={"disk": "ssd"}))
+    assert not cycle_with_a_change(leader, 4, lambda: leader.set_policy(policy(99, defaults={"impossible": "Wait"})))
+    assert leader.release() == ["later"]
+
+
 def misfits(leader, count, prefix, **details):
     for number in range(count):
         leader.submit(job(f"{prefix}{number}", 1, 4, nodeSelector={"disk": f"{prefix}{number}"}, **details))
@@ -343,8 +375,4 @@ def test_the_lock_is_let_go_after_a_long_step_and_not_after_short_ones():
             now[0] += seconds
             yield
 
-    assert [(round(now[0], 3), last) for last in holds(steps(), lambda: now[0])] == [
-        (0.252, False),
-        (0.753, False),
-        (0.753, True),
-    ]
+    assert [round(now[0], 3) for _ in holds(steps(), lambda: now[0])] == [0.252, 0.753, 0.753]

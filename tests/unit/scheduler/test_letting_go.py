@@ -26,7 +26,7 @@ def test_actions_are_begun_before_a_pause_and_none_after_the_lease_is_lost(loses
         # Every step is long.
         clock=replace(leader.clock, monotonic=itertools.count().__next__),
     )
-    assumptions.shared.wait_for_change = lambda seconds: seen.append("pause")
+    assumptions.shared.give_way = lambda: seen.append("pause")
     controller = Controller(None, assumptions, None, None)
     controller._executor = SimpleNamespace(execute=lambda action, state: seen.append(type(action).__name__))
     controller._run_cycle()
