@@ -15,6 +15,7 @@ import jsonpatch
 import urllib3
 
 from benchmarks.played_watch import PlayedWatch
+from benchmarks.rig import review_of_create
 from tests.support.builders import pod
 from webhook.kube.api import MERGE_PATCH, Api
 from webhook.model.raw import Json
@@ -100,9 +101,7 @@ class Churn:
         return sample, self._writers.submit(self._store, obj, ended)
 
     def _review(self, phase: str, obj: Json) -> Json:
-        request = {"uid": str(uuid.uuid4()), "operation": "CREATE", "namespace": "default", "object": obj}
-        body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
-        response: Json = self._http.request("POST", f"/{phase}", json=body).json()["response"]
+        response: Json = self._http.request("POST", f"/{phase}", json=review_of_create(obj)).json()["response"]
         if not response["allowed"]:
             raise click.ClickException(response["status"]["message"])
         return response

@@ -3,9 +3,11 @@
 import gc
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from benchmarks.crowds import changing_node, crowds
 from benchmarks.figures import Figure
@@ -15,6 +17,7 @@ from webhook.controller.loop import holds
 from webhook.diagnosis.answering import Answers
 from webhook.model import keys
 from webhook.scheduler.actions import Cycle
+from webhook.state.cluster import ClusterState
 
 _SECONDS, _CYCLES_PER_SECOND = 6, 20
 
@@ -23,6 +26,22 @@ def _milliseconds(work: Callable[[], object]) -> float:
     started = time.thread_time()
     work()
     return (time.thread_time() - started) * 1000
+
+
+def _longest_hold(leader: Leader, work: Callable[[], object]) -> float:
+    shared, samples = leader.assumptions.shared, []
+    locked = shared.locked
+
+    @contextmanager
+    def timed() -> Iterator[ClusterState]:
+        with locked() as state:
+            started = time.thread_time()
+            yield state
+            samples.append((time.thread_time() - started) * 1000)
+
+    with patch.object(shared, "locked", timed):
+        work()
+    return max(samples)
 
 
 def _cycles(name: str, leader: Leader) -> Figure:
@@ -60,5 +79,5 @@ def lock() -> Iterator[Figure]:
     yield Figure("Lock: one create with 2,000 affinity terms", took, " ms", at_most=100, detail=leader.decision.reason)
     stored = SimpleNamespace(term=lambda: 0, fetch=lambda identity: leader.objects[identity.name])
     asking = partial(Answers().why, replace(leader.assumptions, leadership=stored), "default", "job/w9999")
-    yield Figure("Lock: `why` for the last of 10,000 waiters", _milliseconds(asking), " ms", at_most=100)
+    yield Figure("Lock: `why` for the last of 10,000 waiters", _longest_hold(leader, asking), " ms", at_most=100)
     gc.enable()

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import sys
 import tempfile
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -90,6 +91,11 @@ class Rig:
             return readings[-1] - readings[-2] < 0.25
 
         wait_until(is_quiet, "the control plane to settle", 600, pause=1.0)
+
+
+def review_of_create(obj: Json, *, dry_run: bool = False) -> Json:
+    request = {"uid": str(uuid.uuid4()), "operation": "CREATE", "namespace": "default", "dryRun": dry_run}
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {**request, "object": obj}}
 
 
 def family(process: Process) -> list[psutil.Process]:

@@ -5,14 +5,13 @@ It begins once both are ready, and so after the first pass. `lock` includes that
 
 import statistics
 import time
-import uuid
 from collections.abc import Iterator
 
 import click
 
 from benchmarks.crowds import Crowd, changing_node, crowds
 from benchmarks.figures import Figure, percentile
-from benchmarks.rig import fresh_rig
+from benchmarks.rig import fresh_rig, review_of_create
 from tests.support.builders import pod
 from tests.support.lab import LEASE
 from webhook.kube.api import MERGE_PATCH
@@ -53,9 +52,7 @@ def _beside(crowd: Crowd) -> Figure:
 
 def _milliseconds_to_refuse(replica: LocalReplica) -> float:
     """A pod of no known queue needs the lock, and hardly any work of its own."""
-    obj = pod("probe-", queue="no-such-queue")
-    request = {"uid": str(uuid.uuid4()), "operation": "CREATE", "namespace": "default", "dryRun": True, "object": obj}
-    body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+    body = review_of_create(pod("probe-", queue="no-such-queue"), dry_run=True)
     started = time.monotonic()
     message = replica.http.request("POST", f"{replica.url}/mutate", json=body).json()["response"]["status"]["message"]
     if not message.startswith("[NoQueue]"):
