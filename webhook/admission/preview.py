@@ -76,7 +76,7 @@ class Preview:
                 decision = replace(decision, warnings=(*decision.warnings, _label_unused(label, workload)))
         elif not self._state.watched_kind(obj) and _may_make_pods(obj):
             workload, patched = Workload("", str(obj.get("kind")), namespace, metadata.text("name")), obj
-            decision = Decision(Verdict.SKIP, Reason.NOT_GOVERNED, warnings=(_unknown_kind(obj),))
+            decision = _undecided(_unknown_kind(obj))
         else:
             self._take_in(obj, namespace)
             return None
@@ -167,7 +167,7 @@ class Preview:
                 partial(governed_part, namespace=namespace, state=state),
             )
         except RuntimeNotFound as error:
-            return nothing, replace(skipped, warnings=(f"{error}. Give the runtime with -f or --cluster",))
+            return nothing, _undecided(f"{error}. Give the runtime with -f or --cluster")
         if made is None:
             label = read_queue_name(Raw(obj)).label if obj["kind"] == "LeaderWorkerSet" else ""
             return nothing, replace(skipped, warnings=(_label_unused(label, nothing),) if label else ())
@@ -239,10 +239,15 @@ def _may_make_pods(value: object) -> bool:
     return isinstance(value, list) and any(map(_may_make_pods, value))
 
 
+def _undecided(warning: str) -> Decision:
+    obstacle = Objection("cannot be decided from this manifest")
+    return Decision(Verdict.SKIP, Reason.NOT_GOVERNED, obstacles=(obstacle,), warnings=(warning,))
+
+
 def _unknown_kind(obj: Json) -> str:
     return (
-        f"gpuwarden does not admit a {obj.get('kind')} of {obj.get('apiVersion')} whole, so this says nothing of "
-        "whether it fits. Each pod or job that it makes is decided on its own, and some may start without the rest"
+        f"gpuwarden does not admit the kind {obj.get('kind')} of {obj.get('apiVersion')} whole. "
+        "Each pod or job that it makes is decided on its own, and some may start without the rest"
     )
 
 

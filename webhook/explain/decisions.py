@@ -44,7 +44,8 @@ def _lines(workload: Workload, decision: Decision) -> list[str]:
             "Any pods that are made for it in this cluster are decided one by one."
         ]
     if decision.verdict == Verdict.SKIP:
-        return [f"{workload.title} {_SKIPPED[decision.reason]}"]
+        cause = next(map(describe_obstacle, decision.obstacles), _SKIPPED[decision.reason])
+        return [f"{workload.title} {cause}"]
     if decision.verdict == Verdict.ADMIT:
         return [f"{workload.title} {_admitted(decision)}{_in_part(workload, decision)}"]
     if decision.nomination and decision.reason == Reason.PREEMPTING:

@@ -92,6 +92,10 @@ def test_kubeflows_other_kinds_are_admitted_whole(kind):
 def test_check_warns_of_an_unknown_kind_that_may_make_pods(labels, spec, warns):
     manifest = {"apiVersion": "example.com/v1", "kind": "Gang", "metadata": {"name": "g", "labels": labels}}
     record = check(policy(), TWO, {**manifest, "spec": spec})
-    assert (record and (record["verdict"], "does not admit a Gang" in record["warnings"][0])) == (
-        ("skip", True) if warns else None
-    )
+    assert bool(record) == warns
+    if warns:
+        assert (record["verdict"], record["message"]) == (
+            "skip",
+            "Gang default/g cannot be decided from this manifest.",
+        )
+        assert "does not admit the kind Gang" in record["warnings"][0]

@@ -87,7 +87,9 @@ def test_a_runtime_may_follow_its_train_job_in_the_input_and_a_missing_one_is_na
     elsewhere = save(
         tmp_path / "in/one.yaml", [manifest, gangs.runtime("own", namespace="other"), gangs.runtime("own")]
     )
-    assert "its TrainingRuntime 'own' was not found" in run_json("check", "-f", elsewhere, *flags)[0]["warnings"][0]
+    [record] = run_json("check", "-f", elsewhere, *flags)
+    assert record["message"].endswith("cannot be decided from this manifest.")
+    assert "its TrainingRuntime 'own' was not found" in record["warnings"][0]
 
 
 @pytest.mark.parametrize(
