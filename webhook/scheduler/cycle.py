@@ -78,7 +78,7 @@ class Scheduler:
         elif not self._ungater.run(state, now, cycle):
             self._owed += not cycle.actions
             return
-        self._waiters_turn = (yield from self._ordering.run(state, now, cycle)) and self._owed > 0
+        self._waiters_turn = self._ordering.run(state, now, cycle) and self._owed > 0
         if not self._waiters_turn:
             self._owed = 0
 

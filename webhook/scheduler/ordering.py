@@ -1,7 +1,8 @@
 """Starting waiters: which one is next, among all queues.
 
 A *pass* looks at every waiter once. It is spread over cycles, each of which starts at most one waiter and does a
-bounded amount of work, in steps, because creates wait for the lock meanwhile.
+bounded amount of work, because creates wait for the lock meanwhile. Within a cycle it keeps the lock, so that a short
+line is judged on one state.
 
 So room can be freed after a pass has turned some waiters down, and a later one must not get it first. A pass therefore
 sees nothing that was freed after it began: that is for the next one.
@@ -9,7 +10,7 @@ sees nothing that was freed after it began: that is for the next one.
 
 import heapq
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from webhook.engine.flavor_assigner import least_borrowing
@@ -30,8 +31,8 @@ from webhook.state.peak_usage import PeakUsage
 from webhook.state.pending import PendingWorkload, QueueKey
 from webhook.state.stale import stale_kinds
 
-# The work of a cycle and of a step, and what things cost. The unit is one look by the prefilter, about 10 µs.
-WORK_PER_CYCLE, _WORK_PER_STEP = 1500, 300
+# The work of one cycle, and what each step costs of it. The unit is one look by the prefilter, about 10 µs.
+WORK_PER_CYCLE = 1500
 _READING, _ORDERING, _PLANNING = 40, 10, 60
 _PLANNED_PODS_PER_UNIT = 4
 # Each look at quota adds up the cohort.
@@ -62,20 +63,12 @@ class _Pass:
     prefilter: PreFilter = field(default_factory=PreFilter)
     # When the first backoff ends among those that it passed over.
     due: float = math.inf
-    # None until the state may have changed under it.
+    # None during its first cycle.
     peak: PeakUsage | None = None
 
     @property
     def done(self) -> bool:
         return not (self.searching or self.heads)
-
-    def pause(self, state: ClusterState) -> Iterator[None]:
-        """Ends a step, after which the lock may be let go."""
-        peak = self.peak or PeakUsage(state)
-        yield
-        if self.peak or self.generation != state.requeue_generation:
-            self.peak = peak
-            peak.look(state)
 
 
 class Ordering:
@@ -89,7 +82,7 @@ class Ordering:
     def forget(self) -> None:
         self._pass, self._seen = None, -1
 
-    def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> Generator[None, None, bool]:
+    def run(self, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
         """Adds at most one Admit or Nominate to the cycle. Returns whether it has more to do at once."""
         if self._writes.full:
             # The end of a write is a requeue then.
@@ -98,24 +91,23 @@ class Ordering:
         if current is None or current.done or current.policy is not state.policy:
             if current is None or current.generation != generation or now.monotonic >= current.due:
                 current, self._restarts = self._begin(state, now), 0
-            yield from self._advance(current, state, now, cycle)
+            self._advance(current, state, now, cycle)
         elif self._seen == generation:
-            yield from self._advance(current, state, now, cycle)
+            self._advance(current, state, now, cycle)
         else:
             fresh, self._restarts = self._begin(state, now), self._restarts + 1
-            started = yield from self._advance(fresh, state, now, cycle)
+            started = self._advance(fresh, state, now, cycle)
             if fresh.done or self._restarts <= _MAX_RESTARTS:
                 current = fresh
             elif started:
                 # The front of the queues need not wait for the long pass to end. Look there again next time.
                 self._seen = -1
             else:
-                yield
-                yield from self._advance(current, state, now, cycle)
+                self._advance(current, state, now, cycle)
         if not (current.done or current.peak):
             current.peak = PeakUsage(state)
         self._pass = current
-        settled = current.done and current.generation == state.requeue_generation
+        settled = current.done and current.generation == generation
         cycle.run_again(current.due if settled else now.monotonic)
         return not settled
 
@@ -124,16 +116,12 @@ class Ordering:
         due = self._nominator.look_again_at(now) if state.pending else math.inf
         return _Pass(self._seen, state.policy, [(name, None) for name in state.pending.queue_names()], due=due)
 
-    def _advance(self, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle) -> Generator[None, None, bool]:
+    def _advance(self, current: _Pass, state: ClusterState, now: Instant, cycle: Cycle) -> bool:
         """Does one cycle's work of the pass, and returns whether that started or nominated a waiter."""
-        work, paused_at = 0, 0
+        work = 0
         if current.peak and not current.done:
             current.peak.look(state)
-        while work < WORK_PER_CYCLE and current.policy is state.policy and not (current.done or self._writes.full):
-            if work - paused_at >= _WORK_PER_STEP:
-                paused_at = work
-                yield from current.pause(state)
-                continue
+        while work < WORK_PER_CYCLE and not (current.done or self._writes.full):
             head = None if current.searching else heapq.heappop(current.heads)
             if head:
                 pending = head.pending

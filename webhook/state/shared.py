@@ -64,6 +64,8 @@ class SharedState:
     def give_way(self) -> None:
         """Lets go of the lock until all who wait for it now have had it. Python's locks are not fair by themselves."""
         ahead = self._waiting.copy()
+        # Once in any case, for those that come back from `wait_for_change`.
+        self._changed.wait(_TURN_SECONDS)
         while ahead := ahead & self._waiting:
             self._changed.wait(_TURN_SECONDS)
 

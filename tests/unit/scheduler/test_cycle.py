@@ -1,6 +1,7 @@
 """A cycle: what it may touch, how much it may do, and when it asks to run again."""
 
 import heapq
+import itertools
 import math
 
 import pytest
@@ -120,36 +121,20 @@ def test_room_that_is_freed_during_a_long_pass_goes_to_the_earlier_waiter(freed_
     assert started == ["earlier"]
 
 
-def short_line():
-    """It takes one cycle of several steps, and has a waiter for the disk "ssd" at each end."""
-    leader = Leader(policy(999, defaults={"impossible": "Wait"}), NODES)
-    leader.submit(job("earlier", 1, 4, nodeSelector={"disk": "ssd"}))
+@pytest.mark.parametrize("step", range(6))
+def test_a_node_that_changes_between_two_steps_costs_no_waiter_of_a_short_line_its_turn(step):
+    leader = Leader(policy(4, defaults=WAIT | {"impossible": "Wait"}), [*NODES, node("ssd", 4, labels={"disk": "ssd"})])
+    leader.submit(job("running", 1, 4))
     misfits(leader, 8, "a")
-    leader.submit(job("later", 1, 4, nodeSelector={"disk": "ssd", "pool": "gpu"}))
-    return leader
-
-
-def cycle_with_a_change(leader, after_step, change):
-    for number, _ in enumerate(leader.scheduler.steps(leader.state, leader.clock.now(), cycle := Cycle())):
-        if number == after_step:
-            change()
+    leader.submit(job("earlier", 1, 4, nodeSelector={"disk": "ssd"}))
+    leader.submit(job("later", 1, 4))
+    leader.remove("running")
+    steps = leader.scheduler.steps(leader.state, leader.clock.now(), cycle := Cycle())
+    assert len(list(itertools.islice(steps, step))) == step
+    leader.put(node("ssd", 4, labels={"disk": "ssd", "note": "new"}))
+    list(steps)
     leader.execute(cycle)
-    return leader.store()
-
-
-@pytest.mark.parametrize("step", range(8))
-def test_room_that_is_freed_between_two_steps_goes_to_the_earlier_waiter(step):
-    leader = short_line()
-    started = cycle_with_a_change(leader, step, lambda: leader.put(node("ssd", 4, labels={"disk": "ssd"})))
-    assert started + leader.release() == ["earlier"]
-
-
-def test_a_pass_ends_when_the_policy_changes_between_two_steps():
-    leader = short_line()
-    leader.remove("earlier")
-    leader.put(node("ssd", 4, labels={"disk": "ssd"}))
-    assert not cycle_with_a_change(leader, 4, lambda: leader.set_policy(policy(99, defaults={"impossible": "Wait"})))
-    assert leader.release() == ["later"]
+    assert leader.release() == ["earlier"]
 
 
 def misfits(leader, count, prefix, **details):
