@@ -235,6 +235,8 @@ def test_a_job_that_was_resumed_under_the_off_switch_is_adopted(lab):
     lab.landed("late-0", 1)
 
     register(lab.plane, lab.replicas[0])
+    # Only a pod that still runs is adopted past the quota.
+    wait_until(lambda: stamp(lab.job("late")).assignments, "its adoption")
     lab.finish("late-0")
     lab.landed("late-1", 1)
     assert stamp(lab.pods("late-1")[0]).root == lab.job("late")["metadata"]["uid"]
